@@ -13,8 +13,8 @@ from pathlib import Path
 
 import gpusamp as gs
 from benchmarks.timing import print_table, seconds
+from gpusamp.devices import to_host
 from gpusamp.sampling.engines import get_engine
-from gpusamp.sampling.samples import to_host
 
 DYNAMICS = "heat-bath", "layers"
 CASES = [(400, 2, 256), (400, 3, 256), (400, 4, 32), (401, 2, 256), (16, 2, 100_000), (4096, 2, 1)]

@@ -11,9 +11,9 @@ import numpy as np
 
 import gpusamp as gs
 from benchmarks.timing import print_table, seconds
+from gpusamp.devices import to_host
 from gpusamp.sampling.engines import get_engine
 from gpusamp.sampling.plans import make_plan
-from gpusamp.sampling.samples import to_host
 
 
 def box(side: int) -> nx.DiGraph:

@@ -9,7 +9,7 @@ import numpy as np
 import gpusamp as gs
 from benchmarks.timing import print_table, seconds
 from gpusamp import mixing
-from gpusamp.mixing.large.results import free_sites
+from gpusamp.mixing.experiments.results import free_sites
 from gpusamp.sampling.engines.cpu import CpuEngine
 
 BATCHES = [

@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
-from gpusamp.errors import InputError, NotCoalesced
+from gpusamp.errors import InputError, NotCoalesced, TooLarge
+from gpusamp.geometry.meshes import honeycomb_grid, honeycomb_torus, triangular_grid, triangular_torus
+from gpusamp.geometry.plane import plane_graph
 from gpusamp.io.runs import load
 from gpusamp.jobs.api import sample_to_store
 from gpusamp.lattice.counting import count, states
@@ -25,8 +27,6 @@ from gpusamp.models import (
     TwoOrientations,
 )
 from gpusamp.models.extensions import count_linear_extensions, linear_extensions
-from gpusamp.models.meshes import honeycomb_grid, honeycomb_torus, triangular_grid, triangular_torus
-from gpusamp.models.plane import plane_graph
 from gpusamp.sampling.driver import Sampler, sample
 from gpusamp.sampling.samples import Samples
 from gpusamp.sampling.windows import sample_window
@@ -54,6 +54,7 @@ __all__ = [
     "Sampler",
     "Samples",
     "SchnyderWoods",
+    "TooLarge",
     "TwoOrientations",
     "count",
     "count_linear_extensions",

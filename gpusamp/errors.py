@@ -5,11 +5,13 @@ import numbers
 from collections.abc import Sequence
 from types import ModuleType
 
-import psutil
-
 
 class InputError(ValueError):
-    """The request is malformed, impossible or too large. The message names the cause."""
+    """The request is malformed or impossible. The message names the cause."""
+
+
+class TooLarge(InputError):
+    """The request would pass a stated limit, or take more memory or disk than there is."""
 
 
 class NotCoalesced(RuntimeError):
@@ -37,17 +39,6 @@ def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
     """Refuse a `value` that is none of `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}; not {value!r}")
-
-
-def check_memory(what: str, needed: int, remedy: str, available: int | None = None) -> None:
-    """Refuse work that needs more bytes than are `available`: by default, the host's free memory."""
-    if available is None:
-        available = psutil.virtual_memory().available
-    if needed > available:
-        raise InputError(
-            f"{what} would take {format_bytes(needed)} of memory, "
-            f"and {format_bytes(available)} is free; {remedy}"
-        )
 
 
 def format_bytes(size: int) -> str:

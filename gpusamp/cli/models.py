@@ -11,12 +11,12 @@ import typer
 import gpusamp as gs
 from gpusamp.cli.console import parse_sides
 from gpusamp.errors import InputError, check_choice
+from gpusamp.geometry.meshes import Mesh
 from gpusamp.io.output import user_path
 from gpusamp.io.regions import read_region
 from gpusamp.io.systems import read_system, read_weights
 from gpusamp.lattice.grid import Grid
 from gpusamp.lattice.model import Model
-from gpusamp.models.meshes import Mesh
 
 Command = Callable[..., None]
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpusamp.errors import InputError, check_memory
+from gpusamp.devices import check_memory
+from gpusamp.errors import InputError
 from gpusamp.io.gzipped import open_text
 from gpusamp.io.output import PathLike
 from gpusamp.tropical.costs import first_true

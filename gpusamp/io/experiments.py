@@ -21,8 +21,8 @@ from gpusamp.io.output import PathLike, check_output
 from gpusamp.io.specs import fingerprint
 from gpusamp.io.tidy import cells, write_csv
 from gpusamp.lattice.model import Model
-from gpusamp.mixing.large.coalescence import CoalescenceTimes, check_runs, meeting_ticks
-from gpusamp.mixing.large.results import Row, prepare
+from gpusamp.mixing.experiments.coalescence import CoalescenceTimes, check_runs, meeting_ticks
+from gpusamp.mixing.experiments.results import Row, prepare
 from gpusamp.progress import Progress, silent, stretch
 from gpusamp.sampling.driver import check_max_sweeps
 from gpusamp.sampling.engines import get_engine

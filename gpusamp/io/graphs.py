@@ -10,11 +10,12 @@ from xml.etree.ElementTree import ParseError
 
 import networkx as nx
 
-from gpusamp.errors import InputError, check_integer, check_memory
+from gpusamp.devices import check_memory
+from gpusamp.errors import InputError, check_integer
+from gpusamp.geometry.plane import PlaneGraph, plane_graph
 from gpusamp.io.output import PathLike
 from gpusamp.io.planar_code import from_neighbour_lists, split_planar_code
 from gpusamp.io.text import Row, reading, table_rows
-from gpusamp.models.plane import PlaneGraph, plane_graph
 
 T = TypeVar("T")
 

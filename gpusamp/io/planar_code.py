@@ -8,7 +8,7 @@ import numpy as np
 from networkx.utils import UnionFind
 
 from gpusamp.errors import InputError
-from gpusamp.models.plane import PlaneGraph
+from gpusamp.geometry.plane import PlaneGraph
 
 Dart = tuple[int, int]  # a node, and a place in its list of neighbours
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from gpusamp.errors import InputError
+from gpusamp.geometry.regions import Mask, check_size
 from gpusamp.io.output import PathLike
 from gpusamp.io.text import reading
-from gpusamp.models.regions import Mask, check_size
 
 
 def read_region(path: PathLike) -> Mask:

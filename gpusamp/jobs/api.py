@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.errors import InputError, check_integer, check_memory
+from gpusamp.devices import check_memory
+from gpusamp.errors import InputError, check_integer
 from gpusamp.io.output import PathLike, user_path
 from gpusamp.io.runs import Run
 from gpusamp.io.store.chunks import Chunks

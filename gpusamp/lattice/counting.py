@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.errors import InputError, check_integer, check_memory
+from gpusamp.devices import check_memory
+from gpusamp.errors import InputError, check_integer
 from gpusamp.lattice.model import Model, Weighted, check_model
 from gpusamp.progress import Progress, silent
 

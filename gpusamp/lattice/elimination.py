@@ -15,12 +15,12 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
+from gpusamp.compiling import compiled
 from gpusamp.lattice.frontier import UNTOUCHED, WORD, Frontier, choices, descend
 from gpusamp.progress import Progress, silent
 
@@ -225,7 +225,7 @@ def _renumber(order: Ints, edges: Ints, size: int) -> tuple[Ints, Ints]:
     return start, np.column_stack([neighbour, edges[:, 2:]])[rows]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _forest(start: Ints, edges: Ints) -> tuple[Ints, Ints, Ints]:
     """The sites in preorder, the size of each one's subtree, and the width of its frontier."""
     count = len(start) - 1

@@ -1,9 +1,9 @@
 """The least and greatest solutions of a height system, which are (min,+) shortest paths."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusamp.compiling import compiled
 from gpusamp.lattice.system import Infeasible
 
 Ints = NDArray[np.int64]
@@ -42,7 +42,7 @@ def _witness(lower: Ints, upper: Ints, top: Ints, parent: Ints, last: int, close
     return Infeasible(f"no heights satisfy the system: {cause}", tuple(sites), closed)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _shortest_paths(
     lower: Ints, upper: Ints, start: Ints, head: Ints, cost: Ints
 ) -> tuple[Ints, Ints, int, bool]:

@@ -14,6 +14,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusamp.compiling import compiled
+
 Ints = NDArray[np.int64]
 
 WORD = 62
@@ -32,7 +34,7 @@ class Frontier(NamedTuple):
 UNTOUCHED = Frontier(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros((1, 1), np.int64))
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def choices(sites: Ints, slots: Ints, table: Ints, site: int, top: int, bits: int) -> tuple[Ints, Ints]:
     """For a piece's first `site`: its lowest level in each state, and where each state's choices start."""
     word = shift = field = 0  # reads as the whole range, for a site that is not on the frontier
@@ -64,7 +66,7 @@ def descend(
     return Frontier(sites, slots, rows[:size].copy()), links
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _narrow(
     table: Ints, lowest: Ints, starts: Ints, keep: Ints, moves: Ints, bits: int, rows: Ints, hashes: NDArray
 ) -> None:
@@ -89,7 +91,7 @@ def _narrow(
             hashes[choice] = np.int64(mixed * GOLDEN >> np.uint64(33)) if alive else DEAD_END
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _merge(rows: Ints, links: NDArray, found: NDArray) -> int:
     """Move the distinct rows to the front and count them. Each hash in `links` becomes its row's place.
 
@@ -122,7 +124,7 @@ def _place(slot: int, bits: int) -> tuple[int, int]:
     return slot // per_word, slot % per_word * 2 * bits
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _layout(
     sites: Ints, slots: Ints, edges: Ints, first: int, stop: int, top: Ints, bits: int
 ) -> tuple[Ints, Ints, Ints, Ints]:

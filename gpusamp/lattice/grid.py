@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.errors import check_integer, check_memory
+from gpusamp.devices import check_memory
+from gpusamp.errors import check_integer
 
 MAX_SIDE = 2**31 - 1
 

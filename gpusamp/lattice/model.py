@@ -19,17 +19,22 @@ if TYPE_CHECKING:
     from gpusamp.lattice.system import HeightSystem
 
 
-class Model(ABC):
-    """A finite distributive lattice of objects, with the uniform law unless it is `weighted`.
+class Ensemble(ABC):
+    """A finite set of objects to sample, each of which is coded by an array of integers, its *heights*.
 
-    A model is a frozen dataclass. Its fields are what a saved run stores, so they alone must fix the
-    numbering of its sites and the meaning of its heights.
+    This is all that results, files and stores need. An ensemble is a frozen dataclass. Its fields are what
+    a saved run stores, so they alone must fix the numbering of its sites and the meaning of its heights.
     """
 
     @property
     @abstractmethod
-    def system(self) -> HeightSystem:
-        """The bounds and constraints whose solutions are this model's heights."""
+    def shape(self) -> tuple[int, ...]:
+        """The shape of the heights of one object."""
+
+    @property
+    @abstractmethod
+    def dtype(self) -> np.dtype:
+        """The smallest signed integer type that holds the heights."""
 
     @abstractmethod
     def decode(self, heights: NDArray) -> Any:
@@ -37,20 +42,27 @@ class Model(ABC):
 
     @abstractmethod
     def encode(self, item: Any) -> NDArray:
-        """The heights of an object. Raises `InputError` if it is not one of this model's."""
+        """The heights of an object. Raises `InputError` if it is not one of these objects."""
 
     @abstractmethod
     def picture(self, heights: NDArray) -> Picture:
         """How to draw the object that has these heights."""
 
+
+class Model(Ensemble):
+    """An ensemble that is a distributive lattice, with the uniform law unless it is `weighted`."""
+
+    @property
+    @abstractmethod
+    def system(self) -> HeightSystem:
+        """The bounds and constraints whose solutions are this model's heights."""
+
     @property
     def shape(self) -> tuple[int, ...]:
-        """The shape of the heights of one object."""
         return self.system.lower.shape
 
     @property
     def dtype(self) -> np.dtype:
-        """The smallest signed integer type that holds the heights."""
         return signed_type(int(self.system.bottom.min(initial=0)), int(self.system.top.max(initial=0)))
 
     @property

@@ -11,11 +11,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+
+from gpusamp.compiling import compiled
 
 if TYPE_CHECKING:
     from gpusamp.lattice.system import HeightSystem
@@ -123,7 +124,7 @@ def _edges(top: Ints, u: Ints, v: Ints, slack: Ints) -> tuple[Ints, Ints, Ints, 
     return owner, neighbour, least, most
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _colour(start: Ints, neighbour: Ints) -> Ints:
     """Colour greedily in breadth-first order, which needs two colours if two are enough."""
     size = len(start) - 1

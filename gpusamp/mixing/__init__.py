@@ -1,15 +1,18 @@
 """Mixing experiments, explicit chains, block dynamics and the block-coupling proof."""
 
 from gpusamp.mixing.blocks import BlockDynamics, BlockTimes
-from gpusamp.mixing.large.coalescence import CoalescenceTimes, coalescence_times
-from gpusamp.mixing.large.counting import CountEstimate, estimate_count
-from gpusamp.mixing.large.examples import holed_triangle, kleitman_rothschild, random_bipartite
-from gpusamp.mixing.large.forward import Trajectories, run_forward
-from gpusamp.mixing.large.gap import GapCurve, gap_curve
-from gpusamp.mixing.large.observables import volume
-from gpusamp.mixing.large.results import Interval, Measured
-from gpusamp.mixing.large.scaling import Fit, Scaling, fit_scaling
-from gpusamp.mixing.large.statistics import Statistics, statistics
+from gpusamp.mixing.chains.chains import chain, extension_chain
+from gpusamp.mixing.chains.dominance import Dominance, FourFunctions, dominance, four_functions
+from gpusamp.mixing.chains.markov import MarkovChain
+from gpusamp.mixing.experiments.coalescence import CoalescenceTimes, coalescence_times
+from gpusamp.mixing.experiments.counting import CountEstimate, estimate_count
+from gpusamp.mixing.experiments.examples import holed_triangle, kleitman_rothschild, random_bipartite
+from gpusamp.mixing.experiments.forward import Trajectories, run_forward
+from gpusamp.mixing.experiments.gap import GapCurve, gap_curve
+from gpusamp.mixing.experiments.observables import volume
+from gpusamp.mixing.experiments.results import Interval, Measured
+from gpusamp.mixing.experiments.scaling import Fit, Scaling, fit_scaling
+from gpusamp.mixing.experiments.statistics import Statistics, statistics
 from gpusamp.mixing.proof import (
     BlockDivergence,
     Certificate,
@@ -25,9 +28,6 @@ from gpusamp.mixing.proof import (
     proof_cost,
     search,
 )
-from gpusamp.mixing.small.chains import chain, extension_chain
-from gpusamp.mixing.small.dominance import Dominance, FourFunctions, dominance, four_functions
-from gpusamp.mixing.small.markov import MarkovChain
 
 __all__ = [
     "BlockDivergence",

@@ -10,6 +10,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusamp.compiling import compiled
 from gpusamp.sampling.scalar import BLOCKS, random_halves
 
 Ints = NDArray[np.int64]
@@ -21,7 +22,7 @@ MAX_UPDATES = 2**28
 UPDATES_PER_CALL = 2**22
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def advance(
     levels: Ints,
     start: Ints,

@@ -13,14 +13,15 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.sparse import csr_array
 
-from gpusamp.errors import InputError, NotCoalesced, check_integer, check_memory
+from gpusamp.devices import check_memory
+from gpusamp.errors import InputError, NotCoalesced, check_integer
+from gpusamp.geometry.meshes import Mesh
+from gpusamp.geometry.networks import numbering
 from gpusamp.lattice.grid import Grid
-from gpusamp.mixing.large.results import Row, Tidy
-from gpusamp.mixing.small.markov import MAX_DENSE, MarkovChain
-from gpusamp.mixing.small.space import Space
+from gpusamp.mixing.chains.markov import MAX_DENSE, MarkovChain
+from gpusamp.mixing.chains.space import Space
+from gpusamp.mixing.experiments.results import Row, Tidy
 from gpusamp.models.heights import KHeights
-from gpusamp.models.meshes import Mesh
-from gpusamp.models.networks import numbering
 from gpusamp.progress import Progress, silent
 from gpusamp.sampling.philox import MAX_HORIZON, choose_seed
 
@@ -159,7 +160,7 @@ class BlockDynamics:
         progress: Progress = silent,
     ) -> BlockTimes:
         """How long the chains from the least and the greatest state take to meet, in runs 0 to `runs - 1`."""
-        from gpusamp.sampling.pool import run_jobs
+        from gpusamp.pool import run_interruptibly
 
         runs, seed = check_integer("runs", runs, 0, MAX_RUNS), choose_seed(seed)
         last = MAX_HORIZON if max_moves is None else check_integer("max_moves", max_moves, 0, MAX_HORIZON)
@@ -174,7 +175,7 @@ class BlockDynamics:
                 moves[run], gaps[run], redrawn = self._advance(levels, seed, run, moves[run], last, gaps[run])
                 updates[run] += redrawn
 
-        run_jobs(couple, runs, threads, progress)
+        run_interruptibly(couple, runs, threads, progress)
         return BlockTimes(moves, updates, gaps > 0, seed, max_moves, self)
 
     def chain(self) -> MarkovChain:

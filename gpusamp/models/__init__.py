@@ -1,14 +1,14 @@
 """One file per model. A model only translates its objects to and from heights."""
 
+from gpusamp.geometry.meshes import Mesh
+from gpusamp.geometry.plane import PlaneGraph
 from gpusamp.models.asm import AlternatingSignMatrices
 from gpusamp.models.downsets import Downsets
 from gpusamp.models.heights import KHeights
-from gpusamp.models.meshes import Mesh
 from gpusamp.models.orientations import AlphaOrientations, EulerianOrientations
 from gpusamp.models.partitions import PlanePartitions
 from gpusamp.models.patches import EulerianPatch
 from gpusamp.models.paths import LatticePaths
-from gpusamp.models.plane import PlaneGraph
 from gpusamp.models.schnyder import SchnyderWoods, TwoOrientations
 from gpusamp.models.tilings import DominoTilings, LozengeTilings
 

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.errors import InputError
+from gpusamp.geometry.layouts import layered_layout
+from gpusamp.geometry.networks import Ints, adjacency, edge_array, frozen_copy, listing, numbering, set_fields
 from gpusamp.lattice.model import Model
 from gpusamp.lattice.picture import Diagram, Picture
 from gpusamp.lattice.system import HeightSystem
-from gpusamp.models.layouts import layered_layout
-from gpusamp.models.networks import Ints, adjacency, edge_array, frozen_copy, listing, numbering, set_fields
 
 if TYPE_CHECKING:
     import networkx as nx

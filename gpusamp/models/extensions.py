@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpusamp.errors import InputError, check_integer, check_memory
+from gpusamp.devices import check_memory
+from gpusamp.errors import InputError, check_integer
+from gpusamp.geometry.networks import Ints, edge_array, numbering
 from gpusamp.lattice.counting import few_states
 from gpusamp.models.downsets import Downsets
-from gpusamp.models.networks import Ints, edge_array, numbering
 from gpusamp.progress import Progress, silent
 from gpusamp.sampling.philox import choose_seed
 

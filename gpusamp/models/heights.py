@@ -11,13 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.errors import InputError, check_integer
-from gpusamp.lattice.grid import Grid
-from gpusamp.lattice.model import Model, signed_type
-from gpusamp.lattice.picture import Diagram, HeightMap, Picture, Tiles
-from gpusamp.lattice.system import MAX_RANGE, HeightSystem, Infeasible, whole_numbers
-from gpusamp.models.layouts import free_layout
-from gpusamp.models.meshes import Mesh
-from gpusamp.models.networks import (
+from gpusamp.geometry.layouts import free_layout
+from gpusamp.geometry.meshes import Mesh
+from gpusamp.geometry.networks import (
     Ints,
     check_positions,
     edge_array,
@@ -26,7 +22,11 @@ from gpusamp.models.networks import (
     own_positions,
     set_fields,
 )
-from gpusamp.models.plane import PlaneGraph, plane_graph
+from gpusamp.geometry.plane import PlaneGraph, plane_graph
+from gpusamp.lattice.grid import Grid
+from gpusamp.lattice.model import Model, signed_type
+from gpusamp.lattice.picture import Diagram, HeightMap, Picture, Tiles
+from gpusamp.lattice.system import MAX_RANGE, HeightSystem, Infeasible, whole_numbers
 
 if TYPE_CHECKING:
     import networkx as nx

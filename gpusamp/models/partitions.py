@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpusamp.errors import check_integer
+from gpusamp.geometry.networks import Ints, set_fields
 from gpusamp.lattice.grid import Grid
 from gpusamp.lattice.model import Model
 from gpusamp.lattice.picture import HeightMap, Picture
 from gpusamp.lattice.system import MAX_RANGE, HeightSystem
-from gpusamp.models.networks import Ints, set_fields
 from gpusamp.models.tilings import Cell, LozengeTilings, Tiling
 
 _MOST_LOZENGES_DRAWN = 3_000_000

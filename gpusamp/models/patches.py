@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 
 from gpusamp.errors import InputError
-from gpusamp.models import regions
-from gpusamp.models.layouts import Points
-from gpusamp.models.networks import set_fields
+from gpusamp.geometry import regions
+from gpusamp.geometry.layouts import Points
+from gpusamp.geometry.networks import set_fields
+from gpusamp.geometry.potentials import find_potentials
 from gpusamp.models.orientations import Orientations
-from gpusamp.models.potentials import find_potentials
 
 
 @dataclass(frozen=True, eq=False)

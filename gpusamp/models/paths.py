@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.errors import InputError, check_integer, check_memory
+from gpusamp.devices import check_memory
+from gpusamp.errors import InputError, check_integer
+from gpusamp.geometry.networks import Ints, set_fields
 from gpusamp.lattice.model import Model
 from gpusamp.lattice.picture import Picture, Staircase
 from gpusamp.lattice.system import HeightSystem, Infeasible
-from gpusamp.models.networks import Ints, set_fields
 
 if TYPE_CHECKING:
     import networkx as nx

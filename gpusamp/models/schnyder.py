@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.errors import InputError
+from gpusamp.geometry.networks import Ints, edge_names, listing, numbering, set_fields
+from gpusamp.geometry.plane import PlaneGraph, plane_graph
 from gpusamp.lattice.picture import Diagram, Picture
-from gpusamp.models.networks import Ints, edge_names, listing, numbering, set_fields
 from gpusamp.models.orientations import Orientations
-from gpusamp.models.plane import PlaneGraph, plane_graph
 
 if TYPE_CHECKING:
     import networkx as nx

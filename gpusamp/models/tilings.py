@@ -15,12 +15,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpusamp.errors import InputError
+from gpusamp.geometry import regions
+from gpusamp.geometry.networks import Ints, listing, set_fields
+from gpusamp.geometry.potentials import Overfull, Potentials, find_potentials
 from gpusamp.lattice.model import Model
 from gpusamp.lattice.picture import Tiles
 from gpusamp.lattice.system import HeightSystem, Infeasible, whole_numbers
-from gpusamp.models import regions
-from gpusamp.models.networks import Ints, listing, set_fields
-from gpusamp.models.potentials import Overfull, Potentials, find_potentials
 
 Cell: TypeAlias = tuple[int, int]
 Tiling: TypeAlias = tuple[tuple[Cell, Cell], ...]

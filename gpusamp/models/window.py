@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.errors import InputError
+from gpusamp.geometry.networks import set_fields
 from gpusamp.lattice.grid import Grid
 from gpusamp.lattice.model import Model
 from gpusamp.lattice.picture import Picture
 from gpusamp.lattice.system import HeightSystem
 from gpusamp.models.heights import KHeights
-from gpusamp.models.networks import set_fields
 from gpusamp.sampling.windows import check_span, window_plan
 
 

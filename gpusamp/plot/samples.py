@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gpusamp.errors import InputError
 from gpusamp.lattice.model import Model, check_model
-from gpusamp.lattice.picture import Diagram, HeightMap, SignMap, Staircase, Tiles
+from gpusamp.lattice.picture import Diagram, HeightMap, Picture, SignMap, Staircase, Tiles
 from gpusamp.plot.figure import new_figure, plain_text
 
 if TYPE_CHECKING:
@@ -40,10 +40,14 @@ def draw(model: Model, heights: NDArray, axes: Axes | None = None) -> Figure:
         raise InputError(
             f"a picture takes the heights of one object, of shape {model.shape}, not {heights.shape}"
         )
-    picture = model.picture(heights)
+    return draw_picture(model.picture(heights), str(model), axes)
+
+
+def draw_picture(picture: Picture, title: str, axes: Axes | None = None) -> Figure:
+    """A figure of `picture`; on `axes`, if given."""
     if axes is None:
         axes = new_figure(6.6, 6).add_subplot()
-    axes.set(title=plain_text(model), xticks=[], yticks=[])
+    axes.set(title=plain_text(title), xticks=[], yticks=[])
     match picture:
         case HeightMap():
             _height_map(axes, picture)

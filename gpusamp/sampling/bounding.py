@@ -10,14 +10,14 @@ true, but ties a sweep to the bound's past. So the past is cut into stretches th
 with a bound of its own: go back to the first that fills its bound, and carry that order forward.
 """
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusamp.compiling import compiled
 from gpusamp.errors import NotCoalesced
+from gpusamp.pool import run_interruptibly
 from gpusamp.progress import Progress
 from gpusamp.sampling.philox import MAX_HORIZON
-from gpusamp.sampling.pool import run_jobs
 from gpusamp.sampling.scalar import EXTENSIONS, random_halves
 
 Order = NDArray[np.uint16]
@@ -59,11 +59,11 @@ def draw_orders(
                 f"an order of {size:,} elements takes at least {stretch:,}"
             )
 
-    run_jobs(draw_piece, -(-len(samples) // piece), threads, progress)
+    run_interruptibly(draw_piece, -(-len(samples) // piece), threads, progress)
     return orders
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _draw(
     orders: Order, precedes: NDArray, seed: np.uint64, first: int, stretch: int, limit: int, stop: NDArray
 ) -> int:
@@ -95,7 +95,7 @@ def _draw(
     return len(orders)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def sweep_once(
     bound: Order, entered: int, order: Order, known: bool, precedes: NDArray, coins: NDArray[np.int64]
 ) -> int:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gpusamp.errors import check_integer, check_memory
+from gpusamp.devices import check_memory
+from gpusamp.errors import check_integer
 from gpusamp.progress import Progress, silent
 from gpusamp.sampling.engines.base import LOWER, Engine
 from gpusamp.sampling.plans import Plan

@@ -16,7 +16,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.errors import NotCoalesced, check_integer, check_memory
+from gpusamp.devices import check_memory
+from gpusamp.errors import NotCoalesced, check_integer
 from gpusamp.lattice.model import Model, check_model
 from gpusamp.progress import Progress, silent, stretch
 from gpusamp.sampling.chains import Chains, Runner, sample_numbers

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpusamp.errors import check_integer
+from gpusamp.progress import log
 
 STREAM_VERSION = 1
 DRAW_BITS = 12
@@ -44,9 +45,17 @@ def check_seed(seed: int) -> int:
     return check_integer("seed", seed, 0, 2**64 - 1)
 
 
-def choose_seed(seed: int | None) -> int:
-    """Check `seed`, or draw a fresh one if it is None."""
-    return secrets.randbits(63) if seed is None else check_seed(seed)
+def choose_seed(seed: int | None, *, announce: bool = False) -> int:
+    """Check `seed`, or draw a fresh one if it is None.
+
+    A function whose result has no place for the seed must `announce` the one that it drew.
+    """
+    if seed is not None:
+        return check_seed(seed)
+    seed = secrets.randbits(63)
+    if announce:
+        log.warning(f"no seed was given; pass seed={seed} to repeat this result")
+    return seed
 
 
 def time_of(use: int, sweep: int) -> int:

@@ -10,17 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from gpusamp.devices import to_host
 from gpusamp.lattice.model import Model
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from gpusamp.io.output import PathLike
-
-
-def to_host(array: Any) -> NDArray:
-    """A NumPy or CuPy array, as NumPy."""
-    return array.get() if hasattr(array, "get") else np.asarray(array)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,15 +1,15 @@
 """The random stream one block at a time, for compiled chains that do not run on an engine."""
 
-import numba
 import numpy as np
 
+from gpusamp.compiling import compiled
 from gpusamp.sampling.philox import DRAW_BITS, KEY_STEPS, LOW, MULTIPLIERS, SWEEP_BITS
 
 EXTENSIONS, MAPS, BLOCKS = 128, 129, 130
 """The uses of these chains, well clear of the engines' `Use`."""
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def random_halves(seed: np.uint64, place: int, use: int, sweep: int, draw: int) -> tuple[int, int]:
     """`block(seed, place, time_of(use, sweep) + draw)` as two int64, each of two words with the first low."""
     low, half = np.uint64(LOW), np.uint64(32)

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.errors import InputError, NotCoalesced, check_choice, check_integer, check_memory
+from gpusamp.devices import check_memory, to_host
+from gpusamp.errors import InputError, NotCoalesced, check_choice, check_integer
 from gpusamp.lattice.model import Model, check_model
 from gpusamp.progress import Progress, silent
 from gpusamp.sampling.chains import Chains, Runner, sample_limit
@@ -24,7 +25,6 @@ from gpusamp.sampling.horizons import Horizons
 from gpusamp.sampling.philox import check_seed
 from gpusamp.sampling.plans import PlanePlan, make_plan
 from gpusamp.sampling.plans.planes import MAX_PLANES, Axis
-from gpusamp.sampling.samples import to_host
 
 MAX_MARGIN = 256
 SWEEPS_PER_MARGIN = 64

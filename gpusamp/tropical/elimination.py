@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import psutil
 
-from gpusamp.errors import check_memory
+from gpusamp.devices import check_memory
 from gpusamp.tropical.backend import Array, Backend, choose_backend, power_of_two
 from gpusamp.tropical.costs import on_grid
 from gpusamp.tropical.minima import finite_or_zero, first_least, shares

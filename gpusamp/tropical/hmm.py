@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpusamp.errors import InputError, check_integer, check_memory
+from gpusamp.devices import check_memory
+from gpusamp.errors import InputError, check_integer
 from gpusamp.tropical.alphabet import Alphabet, as_symbols
 from gpusamp.tropical.backend import choose_backend
 from gpusamp.tropical.costs import (

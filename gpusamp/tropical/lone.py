@@ -5,9 +5,9 @@ It makes the sums of `sweeps` in the same order, and so finds the same paths.
 
 import math
 
-import numba
 import numpy as np
 
+from gpusamp.compiling import compiled
 from gpusamp.tropical import schedule
 
 
@@ -27,7 +27,7 @@ def decode(
     _decode(*arrays, lengths, pointers, out.cost, out.path)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _decode(
     initial: np.ndarray,
     into: np.ndarray,
@@ -68,7 +68,7 @@ def _decode(
                 path[at - 1] = state = pointers[at - start, state]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _forward(
     into: np.ndarray,
     rows: np.ndarray,

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpusamp.errors import InputError, check_choice, check_integer, check_memory
+from gpusamp.devices import check_memory
+from gpusamp.errors import InputError, check_choice, check_integer
 from gpusamp.tropical.backend import Array, Backend, choose_backend
 from gpusamp.tropical.costs import as_numbers, first_true, place, refuse_entries
 from gpusamp.tropical.minima import FAN_IN, first_least, least

@@ -1,7 +1,8 @@
 """Simulating a hidden Markov model. The walk is sequential, so it is one compiled loop on the host."""
 
-import numba
 import numpy as np
+
+from gpusamp.compiling import compiled
 
 
 def simulate(
@@ -23,7 +24,7 @@ def _cumulative(rows: np.ndarray) -> np.ndarray:
     return sums / sums[:, -1:]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _walk(
     moves: np.ndarray, emits: np.ndarray, rng: np.random.Generator, path: np.ndarray, obs: np.ndarray
 ) -> None:
@@ -36,7 +37,7 @@ def _walk(
             obs[row, at] = _draw(emits, state, rng.random())
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _draw(sums: np.ndarray, row: int, uniform: float) -> int:
     """The first column of `row` that exceeds `uniform`."""
     low, high = 0, sums.shape[1] - 1

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gpusamp as gs
-from gpusamp.models import regions
+from gpusamp.geometry import regions
 from tests.models import brute_force as brute
 from tests.models.cases import planar_multigraph, triangulation
 from tests.models.harness import check_lattice

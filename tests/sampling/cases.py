@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import gpusamp as gs
+from gpusamp.devices import to_host
 from gpusamp.sampling.chains import Chains, Runner
 from gpusamp.sampling.engines import get_engine
 from gpusamp.sampling.engines.cuda import CudaEngine
-from gpusamp.sampling.samples import to_host
 from tests.sampling.emulator import EmulatedDevice
 
 EMULATED = {

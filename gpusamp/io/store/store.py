@@ -17,7 +17,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.errors import InputError, check_memory
+from gpusamp.devices import check_memory
+from gpusamp.errors import InputError
 from gpusamp.io.output import PathLike, atomic, user_path
 from gpusamp.io.runs import Run
 from gpusamp.io.store.chunks import Chunks

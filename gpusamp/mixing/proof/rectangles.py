@@ -12,7 +12,8 @@ from types import ModuleType
 
 import numpy as np
 
-from gpusamp.errors import InputError, check_memory
+from gpusamp.devices import check_memory
+from gpusamp.errors import InputError
 from gpusamp.mixing.proof.blocks import Block, Face
 from gpusamp.mixing.proof.devices import Device, choose_device
 from gpusamp.mixing.proof.gaps import EXACT_BELOW, Array, Rise, Sieve, Table

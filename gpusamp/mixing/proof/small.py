@@ -4,7 +4,8 @@ from itertools import product
 
 import numpy as np
 
-from gpusamp.errors import InputError, check_memory
+from gpusamp.devices import check_memory
+from gpusamp.errors import InputError
 from gpusamp.mixing.proof.blocks import Block, Face
 from gpusamp.mixing.proof.gaps import EXACT_BELOW, Rise, Sieve, Table
 from gpusamp.mixing.proof.results import REMEDY, BlockDivergence, Witness

@@ -3,9 +3,9 @@
 import networkx as nx
 
 from gpusamp.errors import InputError
+from gpusamp.geometry.plane import PlaneGraph, plane_graph
 from gpusamp.mixing.proof.families import certify_family
 from gpusamp.mixing.proof.results import FamilyCertificate
-from gpusamp.models.plane import PlaneGraph, plane_graph
 from gpusamp.progress import Progress, silent
 
 LONGEST_RING = 10

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gpusamp.devices import to_host
 from gpusamp.lattice.grid import Grid, grid, torus
 from gpusamp.lattice.system import HeightSystem
 from gpusamp.sampling.chains import Chains, Runner
 from gpusamp.sampling.engines import get_engine
 from gpusamp.sampling.engines.base import LOWER, UPPER, Engine
 from gpusamp.sampling.plans import Plan, PlanePlan, make_plan
-from gpusamp.sampling.samples import to_host
 
 
 def disagreements(engine: Engine) -> list[str]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.errors import check_memory
+from gpusamp.devices import check_memory
 from gpusamp.lattice.model import Model
 from gpusamp.lattice.system import HeightSystem
 

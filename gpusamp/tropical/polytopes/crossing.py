@@ -1,10 +1,11 @@
 """Following one edge of a Minkowski sum in all its summands."""
 
-import numba
 import numpy as np
 
+from gpusamp.compiling import compiled
 
-@numba.njit(cache=True, nogil=True)
+
+@compiled
 def cross(
     choices: np.ndarray, headings: np.ndarray, starts: np.ndarray, directions: np.ndarray, ends: np.ndarray
 ) -> None:

@@ -11,9 +11,10 @@ Python's integers too, with a `bound` of 0 for none.
 
 import math
 
-import numba
 import numpy as np
 from numba.extending import register_jitable
+
+from gpusamp.compiling import compiled
 
 _BITS = 63  # per word of `tight`, which leaves the sign alone
 _FULL = 2**_BITS - 1
@@ -199,7 +200,7 @@ def _describe(
     return True, rays[:count], _facet_cuts(tight, count, cuts[:made]), budget
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def describe(
     rows: np.ndarray, starts: np.ndarray, chosen: np.ndarray, budget: int, bound: int
 ) -> tuple[bool, np.ndarray, np.ndarray, np.ndarray, int]:

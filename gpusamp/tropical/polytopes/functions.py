@@ -14,7 +14,8 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpusamp.errors import InputError, check_choice, check_memory
+from gpusamp.devices import check_memory
+from gpusamp.errors import InputError, check_choice
 from gpusamp.progress import Progress, silent
 from gpusamp.tropical.backend import BACKENDS, NUMPY, Array, Backend, choose_backend, power_of_two
 from gpusamp.tropical.polytopes import limits

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpusamp.errors import check_memory
+from gpusamp.devices import check_memory
 from gpusamp.progress import Progress
 from gpusamp.tropical.polytopes import limits
 from gpusamp.tropical.polytopes.convexity import extreme_points

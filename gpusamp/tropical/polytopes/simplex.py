@@ -16,9 +16,10 @@ Python's integers too, with a `bound` of 0 for none.
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from numba.extending import overload, register_jitable
+
+from gpusamp.compiling import compiled
 
 INSIDE, OUTSIDE, OVERFLOW = 0, 1, 2
 
@@ -98,7 +99,7 @@ def _precedes(tableau: np.ndarray, row: int, other: int) -> bool:
     return False
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def separate(vectors: np.ndarray, bound: int) -> tuple[bool, bool, np.ndarray]:
     """Whether the numbers fitted; whether a functional is negative on the last vector alone; and that one."""
     count, dim = len(vectors) - 1, vectors.shape[1]
@@ -107,7 +108,7 @@ def separate(vectors: np.ndarray, bound: int) -> tuple[bool, bool, np.ndarray]:
     return place != OVERFLOW, place == OUTSIDE, -tableau[dim, 1 : dim + 1]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def sift(generators: np.ndarray, bound: int) -> tuple[bool, np.ndarray]:
     """Whether the numbers fitted, and the indices of one generator on each extreme ray of a pointed cone.
 

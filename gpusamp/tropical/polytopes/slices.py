@@ -12,7 +12,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpusamp.errors import InputError, check_memory
+from gpusamp.devices import check_memory
+from gpusamp.errors import InputError
 from gpusamp.tropical.costs import on_grid
 from gpusamp.tropical.hmm import HMM
 from gpusamp.tropical.polytopes.families import HMMFamily

@@ -15,7 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from gpusamp.errors import InputError, check_memory
+from gpusamp.devices import check_memory
+from gpusamp.errors import InputError
 from gpusamp.progress import Progress
 from gpusamp.tropical.polytopes import limits
 from gpusamp.tropical.polytopes.convexity import describe_cones

@@ -3,6 +3,8 @@
 import numba
 import numpy as np
 
+from gpusamp.compiling import compiled
+
 LIMB = 62
 _MASK = 2**LIMB - 1
 
@@ -23,7 +25,7 @@ def _less(a: np.ndarray, i: int, j: int) -> bool:
     return borrow < 0
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def decode(costs: np.ndarray, k: int, codes: np.ndarray, back: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The best path, and how often it uses each row of `costs`. Ties go as in `HMM.viterbi`.
 

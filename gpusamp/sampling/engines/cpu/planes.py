@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusamp.pool import share
 from gpusamp.sampling.engines.base import Kernel
 from gpusamp.sampling.engines.cpu.dice import SPARE
 from gpusamp.sampling.engines.cpu.philox import BLOCKS
@@ -23,7 +24,6 @@ from gpusamp.sampling.engines.cpu.plane_layout import (
 from gpusamp.sampling.engines.cpu.plane_sweeps import find_doubt, locate, move, run, tally, unpack
 from gpusamp.sampling.engines.cpu.simd import aligned
 from gpusamp.sampling.engines.cpu.strips import strips_of, surround
-from gpusamp.sampling.engines.cpu.threads import share
 from gpusamp.sampling.philox import time_of
 from gpusamp.sampling.plans.planes import QUAD, WORD, PlanePlan
 

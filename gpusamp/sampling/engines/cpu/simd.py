@@ -7,6 +7,7 @@ Operators act lane by lane and wrap around. A scalar operand is cast to the type
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 import numba
@@ -16,11 +17,13 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
+from gpusamp.compiling import compiled
+
 Vec: TypeAlias = Any
 """A vector value inside a kernel."""
 
 # Kernels allocate nothing, so they need none of Numba's atomic reference counts (`_nrt`).
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+kernel = partial(compiled, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
 inline = numba.njit(
     forceinline=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True
 )

@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusamp.pool import share
 from gpusamp.sampling.engines.base import Kernel
 from gpusamp.sampling.engines.cpu import integers, parity
 from gpusamp.sampling.engines.cpu.philox import BLOCKS, CHUNK
 from gpusamp.sampling.engines.cpu.simd import aligned
-from gpusamp.sampling.engines.cpu.threads import share
 from gpusamp.sampling.philox import time_of
 from gpusamp.sampling.plans import IntegerPlan, ParityPlan, StencilPlan, WalkPlan
 

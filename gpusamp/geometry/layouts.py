@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.models.networks import Ints, adjacency
+from gpusamp.geometry.networks import Ints, adjacency
 
 Points = NDArray[np.complex128]
 _MOST_NODES_FOR_SPRINGS = 2000

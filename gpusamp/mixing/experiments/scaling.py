@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpusamp.errors import InputError
-from gpusamp.mixing.large.coalescence import CoalescenceTimes
-from gpusamp.mixing.large.results import Measured, Row, Tidy
+from gpusamp.mixing.experiments.coalescence import CoalescenceTimes
+from gpusamp.mixing.experiments.results import Measured, Row, Tidy
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -3,8 +3,10 @@
 import networkx as nx
 import numpy as np
 
-from gpusamp.errors import check_integer, check_memory
-from gpusamp.models import Downsets, EulerianPatch, regions
+from gpusamp.devices import check_memory
+from gpusamp.errors import check_integer
+from gpusamp.geometry import regions
+from gpusamp.models import Downsets, EulerianPatch
 from gpusamp.sampling.philox import check_seed
 
 

@@ -7,7 +7,7 @@ from scipy.stats import chisquare
 
 import gpusamp as gs
 from gpusamp.mixing import MarkovChain
-from gpusamp.mixing.small import spectra
+from gpusamp.mixing.chains import spectra
 
 TALK = [[0, 1 / 3, 2 / 3], [1 / 2, 1 / 4, 1 / 4], [0, 2 / 3, 1 / 3]]
 

@@ -18,10 +18,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.errors import InputError, check_integer
+from gpusamp.geometry.networks import edge_array
 from gpusamp.lattice.model import Model
-from gpusamp.mixing.small.space import Space
+from gpusamp.mixing.chains.space import Space
 from gpusamp.models.downsets import Downsets
-from gpusamp.models.networks import edge_array
 
 Weights: TypeAlias = Mapping[Any, Any] | Sequence[Any] | NDArray | Callable[[Any], Any]
 """A number for each element: a dict whose missing entries are 0, a sequence in order, or a function."""

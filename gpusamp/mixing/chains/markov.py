@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.sparse import csgraph, csr_array
 
-from gpusamp.errors import InputError, check_integer, check_memory
-from gpusamp.mixing.small.spectra import Floats, balancing_law, second_eigenvalue, stationary_law
+from gpusamp.devices import check_memory
+from gpusamp.errors import InputError, check_integer
+from gpusamp.mixing.chains.spectra import Floats, balancing_law, second_eigenvalue, stationary_law
 from gpusamp.progress import Progress, silent
 from gpusamp.sampling.philox import MAX_HORIZON, choose_seed
 
@@ -146,7 +147,7 @@ class MarkovChain:
 
         They are samples `start` and on. One that needs more than `max_steps` raises `NotCoalesced`.
         """
-        from gpusamp.mixing.small.maps import draw_states
+        from gpusamp.mixing.chains.maps import draw_states
 
         count, start = check_integer("count", count, 0, 2**38), check_integer("start", start, 0, 2**38)
         limit = MAX_HORIZON if max_steps is None else check_integer("max_steps", max_steps, 1)

@@ -4,11 +4,11 @@ The map of step -t sends every state on with a random number of its own, so all 
 chain converges. Only the image of the composition matters, and it shrinks quickly: that is all we keep.
 """
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from gpusamp.compiling import compiled
 from gpusamp.errors import NotCoalesced
 from gpusamp.progress import Progress
 from gpusamp.sampling.scalar import MAPS, random_halves
@@ -45,7 +45,7 @@ def draw_states(matrix: csr_array, samples: range, seed: int, max_steps: int, pr
     return draws
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _cumulative(starts: Ints, probabilities: NDArray[np.float64]) -> NDArray[np.float64]:
     sums = probabilities.copy()
     for state in range(len(starts) - 1):
@@ -54,7 +54,7 @@ def _cumulative(starts: Ints, probabilities: NDArray[np.float64]) -> NDArray[np.
     return sums
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _compose(
     starts: Ints,
     targets: Ints,

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gpusamp.mixing.large.results import Measured
+from gpusamp.devices import to_host
+from gpusamp.mixing.experiments.results import Measured
 from gpusamp.sampling.engines.base import Engine
-from gpusamp.sampling.samples import to_host
 
 
 class Moments:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gpusamp as gs
-from gpusamp.mixing.large import counting
+from gpusamp.mixing.experiments import counting
 from gpusamp.sampling.engines.cuda import CudaEngine
 from tests.models.cases import CASES
 from tests.sampling.emulator import EmulatedDevice

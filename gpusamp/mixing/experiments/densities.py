@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from gpusamp.errors import InputError
 from gpusamp.lattice.model import Model
 from gpusamp.lattice.system import whole_numbers
-from gpusamp.mixing.large.observables import Observable
-from gpusamp.mixing.large.results import Measured, unweighted
+from gpusamp.mixing.experiments.observables import Observable
+from gpusamp.mixing.experiments.results import Measured, unweighted
 from gpusamp.models.heights import KHeights
 from gpusamp.models.tilings import LozengeTilings, Tilings
 

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpusamp.errors import check_integer, check_memory
+from gpusamp.devices import check_memory
+from gpusamp.errors import check_integer
 from gpusamp.lattice.model import Model
-from gpusamp.mixing.large import densities
-from gpusamp.mixing.large.moments import Moments, slices
-from gpusamp.mixing.large.observables import Observable, check_observables, observe
-from gpusamp.mixing.large.results import Measured, Row, Setting, Tidy, free_sites
+from gpusamp.mixing.experiments import densities
+from gpusamp.mixing.experiments.moments import Moments, slices
+from gpusamp.mixing.experiments.observables import Observable, check_observables, observe
+from gpusamp.mixing.experiments.results import Measured, Row, Setting, Tidy, free_sites
 from gpusamp.progress import Progress, silent
 from gpusamp.sampling.driver import Sampler
 from gpusamp.sampling.engines.base import Engine

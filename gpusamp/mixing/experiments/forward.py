@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.errors import InputError, check_choice, check_integer, check_memory
+from gpusamp.devices import check_memory, to_host
+from gpusamp.errors import InputError, check_choice, check_integer
 from gpusamp.lattice.model import Model
-from gpusamp.mixing.large.moments import slices
-from gpusamp.mixing.large.observables import Observable, check_observables, observe, volume
-from gpusamp.mixing.large.results import Measured, Row, Setting, Tidy, prepare
+from gpusamp.mixing.experiments.moments import slices
+from gpusamp.mixing.experiments.observables import Observable, check_observables, observe, volume
+from gpusamp.mixing.experiments.results import Measured, Row, Setting, Tidy, prepare
 from gpusamp.progress import Progress, silent
 from gpusamp.sampling.chains import Chains, sample_numbers
 from gpusamp.sampling.engines.base import Engine
 from gpusamp.sampling.philox import FORWARD, MAX_HORIZON
-from gpusamp.sampling.samples import to_host
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -17,9 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.errors import InputError
-from gpusamp.lattice.system import whole_numbers
-from gpusamp.models.layouts import barycentric_layout
-from gpusamp.models.networks import (
+from gpusamp.geometry.layouts import barycentric_layout
+from gpusamp.geometry.networks import (
     Ints,
     check_positions,
     components,
@@ -31,6 +30,7 @@ from gpusamp.models.networks import (
     own_positions,
     set_fields,
 )
+from gpusamp.lattice.system import whole_numbers
 
 if TYPE_CHECKING:
     import networkx as nx

@@ -27,16 +27,16 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusamp.devices import to_host
 from gpusamp.errors import InputError
 from gpusamp.lattice.model import Model, check_model
-from gpusamp.mixing.large.observables import volume
-from gpusamp.mixing.large.results import Row, Tidy, check_fraction, unweighted
+from gpusamp.mixing.experiments.observables import volume
+from gpusamp.mixing.experiments.results import Row, Tidy, check_fraction, unweighted
 from gpusamp.progress import Progress, silent, stretch
 from gpusamp.sampling.driver import Sampler, check_max_sweeps
 from gpusamp.sampling.engines import get_engine
 from gpusamp.sampling.engines.base import Engine
 from gpusamp.sampling.philox import block, choose_seed
-from gpusamp.sampling.samples import to_host
 
 Floats = NDArray[np.float64]
 

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.errors import InputError, check_choice
+from gpusamp.geometry.networks import Ints, set_fields
+from gpusamp.geometry.regions import ROW_HEIGHT, Cells, check_size
 from gpusamp.lattice.grid import Grid
-from gpusamp.models.networks import Ints, set_fields
-from gpusamp.models.regions import ROW_HEIGHT, Cells, check_size
 
 _STEPS = {"triangular": ((0, 1), (1, 0), (1, 1)), "honeycomb": ((0, 1), (1, 0))}
 

@@ -16,9 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr, stdtrit
 
-from gpusamp.errors import check_integer, check_memory
+from gpusamp.devices import check_memory
+from gpusamp.errors import check_integer
 from gpusamp.lattice.model import Model
-from gpusamp.mixing.large.results import Interval, Measured, Row, Setting, Tidy, check_fraction, prepare
+from gpusamp.mixing.experiments.results import Interval, Measured, Row, Setting, Tidy, check_fraction, prepare
 from gpusamp.progress import Progress, silent, stretch
 from gpusamp.sampling.chains import Chains, Runner, sample_numbers
 from gpusamp.sampling.driver import check_max_sweeps

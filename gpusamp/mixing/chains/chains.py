@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csr_array
 
-from gpusamp.errors import InputError, check_choice, check_memory
+from gpusamp.devices import check_memory
+from gpusamp.errors import InputError, check_choice
 from gpusamp.lattice.model import Model
-from gpusamp.mixing.small.markov import MAX_DENSE, MarkovChain
-from gpusamp.mixing.small.space import Space
+from gpusamp.mixing.chains.markov import MAX_DENSE, MarkovChain
+from gpusamp.mixing.chains.space import Space
 from gpusamp.models.extensions import numbered_upwards
 from gpusamp.sampling.engines.numpy.grids import GridKernel
 from gpusamp.sampling.plans import DYNAMICS, PlanePlan, WalkPlan, make_plan

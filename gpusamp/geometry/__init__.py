@@ -1,0 +1,1 @@
+"""What models are built on: graphs as arrays, plane graphs, regions and meshes."""
