@@ -2,15 +2,15 @@
 
 from typing import TYPE_CHECKING, Any
 
-from gpusamp.errors import InputError, NotCoalesced, TooLarge
+from gpusamp.errors import Infeasible, InputError, NotCoalesced, TooLarge
 from gpusamp.geometry.meshes import honeycomb_grid, honeycomb_torus, triangular_grid, triangular_torus
 from gpusamp.geometry.plane import plane_graph
 from gpusamp.io.runs import load
 from gpusamp.jobs.api import sample_to_store
-from gpusamp.lattice.counting import count, states
+from gpusamp.lattice.counting import count, log_partition_function, states
 from gpusamp.lattice.grid import grid, torus
 from gpusamp.lattice.model import Model
-from gpusamp.lattice.system import HeightSystem, Infeasible
+from gpusamp.lattice.system import HeightSystem
 from gpusamp.models import (
     AlphaOrientations,
     AlternatingSignMatrices,
@@ -64,6 +64,7 @@ __all__ = [
     "honeycomb_torus",
     "linear_extensions",
     "load",
+    "log_partition_function",
     "plane_graph",
     "sample",
     "sample_to_store",

@@ -14,6 +14,19 @@ class TooLarge(InputError):
     """The request would pass a stated limit, or take more memory or disk than there is."""
 
 
+class Infeasible(InputError):
+    """No heights satisfy the system. The constraints along `sites`, in order, are the witness.
+
+    If `closed`, they lead back to the first site with a negative sum. Otherwise they carry the upper
+    bound of the first site to the last, where it falls below the lower bound.
+    """
+
+    def __init__(self, message: str, sites: tuple[int, ...] = (), closed: bool = False) -> None:
+        super().__init__(message)
+        self.sites = sites
+        self.closed = closed
+
+
 class NotCoalesced(RuntimeError):
     """A sample needed more sweeps than allowed. Nothing is returned: the quick samples alone are biased."""
 

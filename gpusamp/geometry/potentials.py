@@ -15,8 +15,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusamp.errors import Infeasible
 from gpusamp.geometry.networks import Ints, adjacency, components, first_of_each
-from gpusamp.lattice.system import HeightSystem, Infeasible
+from gpusamp.lattice.system import HeightSystem
 
 Bools = NDArray[np.bool_]
 _UNBOUNDED = 2**60

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.compiling import compiled
-from gpusamp.lattice.system import Infeasible
+from gpusamp.errors import Infeasible
 
 Ints = NDArray[np.int64]
 

@@ -5,11 +5,8 @@ Sites that cannot move at all become the *ground*, one extra site that stays at 
 reaches any other by moving one free site at a time.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +14,6 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from gpusamp.compiling import compiled
-
-if TYPE_CHECKING:
-    from gpusamp.lattice.system import HeightSystem
 
 Ints = NDArray[np.int64]
 
@@ -67,11 +61,10 @@ class Reduction:
         return np.bincount(self.site_of, values.ravel(), self.size + 1)[:-1].astype(np.float64)
 
 
-def reduce(system: HeightSystem) -> Reduction:
-    """Contract, drop and colour, in time near linear in the size of the system."""
-    bottom = system.bottom.ravel()
-    room = system.top.ravel() - bottom
-    u, v, c = system.constraints.T
+def reduce(bottom: Ints, greatest: Ints, constraints: Ints) -> Reduction:
+    """Reduce the system with these flat extreme states, in time near linear in its size."""
+    room = greatest - bottom
+    u, v, c = constraints.T
     slack = c - (bottom[v] - bottom[u])
     binds = slack < room[v]  # false too wherever either site is fixed
     u, v, slack = u[binds], v[binds], slack[binds]

@@ -21,19 +21,6 @@ MAX_VALUE = 2**40
 MAX_RANGE = 2**30 - 1
 
 
-class Infeasible(InputError):
-    """No heights satisfy the system. The constraints along `sites`, in order, are the witness.
-
-    If `closed`, they lead back to the first site with a negative sum. Otherwise they carry the upper
-    bound of the first site to the last, where it falls below the lower bound.
-    """
-
-    def __init__(self, message: str, sites: tuple[int, ...] = (), closed: bool = False) -> None:
-        super().__init__(message)
-        self.sites = sites
-        self.closed = closed
-
-
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class HeightSystem(Model):
     """Integers `lower[v] <= h[v] <= upper[v]` with `h[v] - h[u] <= c` for each constraint `(u, v, c)`.
@@ -86,7 +73,7 @@ class HeightSystem(Model):
         """The same lattice without fixed sites, rigid cycles or constraints that never bind."""
         from gpusamp.lattice.reduction import reduce
 
-        return reduce(self)
+        return reduce(self.bottom.ravel(), self.top.ravel(), self.constraints)
 
     def check(self, heights: ArrayLike, name: Callable[[int], str] = "site {}".format) -> NDArray[np.int64]:
         """Return `heights` as an array if they solve the system, or say where they do not."""

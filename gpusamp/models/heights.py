@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.errors import InputError, check_integer
+from gpusamp.errors import Infeasible, InputError, check_integer
 from gpusamp.geometry.layouts import free_layout
 from gpusamp.geometry.meshes import Mesh
 from gpusamp.geometry.networks import (
@@ -26,7 +26,7 @@ from gpusamp.geometry.plane import PlaneGraph, plane_graph
 from gpusamp.lattice.grid import Grid
 from gpusamp.lattice.model import Model, signed_type
 from gpusamp.lattice.picture import Diagram, HeightMap, Picture, Tiles
-from gpusamp.lattice.system import MAX_RANGE, HeightSystem, Infeasible, whole_numbers
+from gpusamp.lattice.system import MAX_RANGE, HeightSystem, whole_numbers
 
 if TYPE_CHECKING:
     import networkx as nx

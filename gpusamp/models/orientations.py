@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.errors import InputError, check_integer
+from gpusamp.errors import Infeasible, InputError, check_integer
 from gpusamp.geometry.layouts import Points, free_layout
 from gpusamp.geometry.networks import Ints, edge_names, listing, set_fields
 from gpusamp.geometry.plane import PlaneGraph, plane_graph
 from gpusamp.geometry.potentials import Bools, Overfull, Potentials, find_potentials
 from gpusamp.lattice.model import Model
 from gpusamp.lattice.picture import Diagram, Picture
-from gpusamp.lattice.system import HeightSystem, Infeasible
+from gpusamp.lattice.system import HeightSystem
 
 if TYPE_CHECKING:
     import networkx as nx

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.devices import check_memory
-from gpusamp.errors import InputError, check_integer
+from gpusamp.errors import Infeasible, InputError, check_integer
 from gpusamp.geometry.networks import Ints, set_fields
 from gpusamp.lattice.model import Model
 from gpusamp.lattice.picture import Picture, Staircase
-from gpusamp.lattice.system import HeightSystem, Infeasible
+from gpusamp.lattice.system import HeightSystem
 
 if TYPE_CHECKING:
     import networkx as nx

@@ -14,13 +14,13 @@ from typing import ClassVar, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gpusamp.errors import InputError
+from gpusamp.errors import Infeasible, InputError
 from gpusamp.geometry import regions
 from gpusamp.geometry.networks import Ints, listing, set_fields
 from gpusamp.geometry.potentials import Overfull, Potentials, find_potentials
 from gpusamp.lattice.model import Model
 from gpusamp.lattice.picture import Tiles
-from gpusamp.lattice.system import HeightSystem, Infeasible, whole_numbers
+from gpusamp.lattice.system import HeightSystem, whole_numbers
 
 Cell: TypeAlias = tuple[int, int]
 Tiling: TypeAlias = tuple[tuple[Cell, Cell], ...]
@@ -156,7 +156,7 @@ class DominoTilings(Tilings):
     ((((0, 0), (0, 1)), ((1, 0), (1, 1))), (((0, 0), (1, 0)), ((0, 1), (1, 1))))
     >>> DominoTilings([[0, 1, 1], [1, 1, 1], [1, 1, 1], [1, 0, 1]])
     Traceback (most recent call last):
-    gpusamp.lattice.system.Infeasible: the region has no domino tiling: it has 4 black and 6 white cells
+    gpusamp.errors.Infeasible: the region has no domino tiling: it has 4 black and 6 white cells
     """
 
     mask: regions.Mask

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from scipy.special import logsumexp
 
 import gpusamp as gs
 
@@ -124,6 +125,49 @@ def test_weights_do_not_change_the_count():
     assert gs.count(gs.KHeights(gs.grid(2, 2), 2).weighted(3).weighted(0.5)) == 35
 
 
+@settings(max_examples=150)
+@given(systems(), st.sampled_from([0, 1e-9, 1, 300]), st.integers(0, 99))
+def test_the_partition_function_matches_brute_force(system, strength, seed):
+    states = brute_force(*system)
+    assume(states)
+    first, second = np.random.default_rng(seed).uniform(-strength, strength, (2, len(system[0])))
+    model = gs.HeightSystem(*system).weighted(np.exp(first)).weighted(np.exp(second))
+    expected = logsumexp(np.array(states) @ (first + second))
+    assert gs.log_partition_function(model) == pytest.approx(expected, rel=1e-12, abs=1e-11)
+
+
+def test_the_partition_function_of_a_rigid_cycle_beside_a_fixed_site():
+    system = gs.HeightSystem([-1, 0, 5], [1, 9, 5], [(0, 1, 3), (1, 0, -3)])
+    expected = sum(2.0**h * 3.0 ** (h + 3) * 7**5 for h in (-1, 0, 1))
+    assert gs.log_partition_function(system.weighted([2, 3, 7])) == pytest.approx(math.log(expected))
+
+
+@pytest.mark.parametrize("box", [(2, 2, 2), (3, 4, 30), (1, 1, 200)])
+@pytest.mark.parametrize("q", [0.5, 1 - 1e-12, 3.0, 1e-300, 1e300])
+def test_the_partition_function_matches_macmahon(box, q):
+    def log_one_minus(power):  # of |1 - q ** power|
+        return max(power * math.log(q), 0) + math.log(-math.expm1(-abs(power * math.log(q))))
+
+    hooks = [i + j + 1 for i in range(box[0]) for j in range(box[1])]
+    expected = sum(log_one_minus(hook + box[2]) - log_one_minus(hook) for hook in hooks)
+    found = gs.log_partition_function(gs.PlanePartitions(*box).weighted(q))
+    assert found == pytest.approx(expected, rel=1e-12)
+
+
+def test_a_wide_range_costs_the_partition_function_no_time_or_precision():
+    alone = gs.HeightSystem([-(10**9)], [0]).weighted(2)
+    assert gs.log_partition_function(alone) == pytest.approx(math.log(2), rel=1e-15)
+    pair = gs.HeightSystem([0, -(10**9)], [1, 1], [(0, 1, 0)]).weighted([1, 2])
+    assert gs.log_partition_function(pair) == pytest.approx(math.log(2 + 4), rel=1e-15)
+
+
+def test_without_weights_the_partition_function_is_the_count():
+    model, reports = gs.KHeights(gs.grid(4, 300), 2), []
+    found = gs.log_partition_function(model, progress=lambda done, total: reports.append(done / total))
+    assert found == pytest.approx(math.log(gs.count(model)), rel=1e-13)
+    assert reports[-1] == 1
+
+
 def test_states_have_the_shape_and_type_of_the_heights():
     model = gs.KHeights(gs.torus(3, 3), 2)
     states = gs.states(model)
@@ -135,9 +179,10 @@ def test_states_have_the_shape_and_type_of_the_heights():
 
 def test_a_huge_torus_is_refused_without_its_tables():
     model = gs.KHeights(gs.torus(10**6, 10**6), 2)
-    with pytest.raises(gs.InputError, match="too large to count exactly"):
-        gs.count(model.weighted(2))
-    with pytest.raises(gs.InputError, match="too many states"):
+    for function in (gs.count, gs.log_partition_function):
+        with pytest.raises(gs.TooLarge, match="too large to count exactly"):
+            function(model.weighted(2))
+    with pytest.raises(gs.TooLarge, match="too many states"):
         gs.states(model)
     assert "system" not in vars(model)
 

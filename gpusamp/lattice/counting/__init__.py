@@ -1,4 +1,4 @@
-"""Exact counts, and lists of all states, for models that are narrow enough."""
+"""Exact counts, partition functions and lists of all states, for models that are narrow enough."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.devices import check_memory
-from gpusamp.errors import InputError, check_integer
+from gpusamp.errors import TooLarge, check_integer
 from gpusamp.lattice.model import Model, Weighted, check_model
-from gpusamp.progress import Progress, silent
+from gpusamp.progress import Progress, silent, stretch
 
 if TYPE_CHECKING:
-    from gpusamp.lattice.elimination import Diagram
+    from gpusamp.lattice.counting.diagram import DecisionDiagram
 
 MAX_ENTRIES = 2**28
 MAX_STATES = 10**7
@@ -25,19 +25,31 @@ MAX_GRID_WIDTH = 20  # with k >= 2, a row of 21 faces has more states than a tab
 def count(model: Model, *, progress: Progress = silent) -> int:
     """The exact number of objects in `model`. Weights make no difference.
 
-    Raises `InputError` if elimination is on course for more than 2^28 table entries.
+    Raises `TooLarge` if elimination is on course for more than 2^28 table entries.
 
     >>> from gpusamp import KHeights, grid
     >>> count(KHeights(grid(6, 6), k=2))
     3780952160847
     """
-    diagram = _diagram(model, MAX_ENTRIES, lambda done, total: progress(done, 2 * total))
-    if diagram is None:
-        raise InputError(
-            f"too large to count exactly ({model}): elimination would pass its limit of 2^28 table entries; "
-            "take a narrower one, or use estimate_count"
-        )
-    return diagram.count(lambda done, total: progress(total + done, 2 * total))
+    return _whole_diagram(model, stretch(progress, 0, 1, 2)).count(stretch(progress, 1, 1, 2))
+
+
+def log_partition_function(model: Model, *, progress: Progress = silent) -> float:
+    """The natural logarithm of the sum, over all objects, of the product of `q[v] ** h[v]`.
+
+    Without weights it is the logarithm of `count`, whose limits it shares. No weight can overflow.
+
+    >>> from gpusamp import PlanePartitions
+    >>> round(math.exp(log_partition_function(PlanePartitions(2, 2, 2).weighted(0.5))), 12)
+    3.02734375
+    """
+    diagram = _whole_diagram(model, stretch(progress, 0, 1, 2))
+    reduction, bottom = model.system.reduction, model.system.bottom.ravel()
+    log_q = np.zeros(len(bottom)) if model.log_weights is None else model.log_weights.ravel()
+    # Each site stays a fixed distance from the representative of its free site, or from 0 if it is fixed.
+    free_bottom = bottom[reduction.representative]
+    constant = float(log_q @ (bottom - np.append(free_bottom, 0)[reduction.site_of]))
+    return constant + diagram.log_partition(reduction.total(log_q), free_bottom, stretch(progress, 1, 1, 2))
 
 
 def states(model: Model, *, limit: int = MAX_STATES) -> NDArray:
@@ -52,7 +64,7 @@ def states(model: Model, *, limit: int = MAX_STATES) -> NDArray:
     """
     limit = check_integer("limit", limit, 1, 2**31)
     if (diagram := few_states(model, limit)) is None:
-        raise InputError(f"too many states to list ({model}): the limit is {limit:,}")
+        raise TooLarge(f"too many states to list ({model}): the limit is {limit:,}")
     total, sites = diagram.count(), math.prod(model.shape)
     needed = total * (sites * (3 * model.dtype.itemsize) + 200)
     check_memory(f"a list of {total:,} states", needed, "take a smaller model")
@@ -67,13 +79,22 @@ def states(model: Model, *, limit: int = MAX_STATES) -> NDArray:
     return np.ascontiguousarray(heights.T[rows]).reshape(total, *model.shape)
 
 
-def few_states(model: Model, limit: int) -> Diagram | None:
-    """The diagram of a model with at most `limit` states. With more, None, and sooner than by `count`."""
+def few_states(model: Model, limit: int) -> DecisionDiagram | None:
+    """The diagram of `model`, or None if it has over `limit` states. It gives up sooner than `count`."""
     diagram = _diagram(model, min(max(4 * limit, 2**24), MAX_ENTRIES))
     return diagram if diagram is not None and diagram.count() <= limit else None
 
 
-def _diagram(model: Model, max_entries: int, progress: Progress = silent) -> Diagram | None:
+def _whole_diagram(model: Model, progress: Progress) -> DecisionDiagram:
+    if (diagram := _diagram(model, MAX_ENTRIES, progress)) is None:
+        raise TooLarge(
+            f"too large to count exactly ({model}): elimination would pass its limit of 2^28 table entries; "
+            "take a narrower one, or use estimate_count"
+        )
+    return diagram
+
+
+def _diagram(model: Model, max_entries: int, progress: Progress = silent) -> DecisionDiagram | None:
     check_model(model)
     while isinstance(model, Weighted):
         model = model.base
@@ -81,6 +102,6 @@ def _diagram(model: Model, max_entries: int, progress: Progress = silent) -> Dia
         grid, k = model.grid_heights
         if grid.rows * grid.cols > MAX_GRID_FACES or (k >= 2 and min(grid.shape) > MAX_GRID_WIDTH):
             return None
-    from gpusamp.lattice.elimination import build_diagram
+    from gpusamp.lattice.counting.elimination import eliminate
 
-    return build_diagram(model.system, max_entries, progress)
+    return eliminate(model.system, max_entries, progress)

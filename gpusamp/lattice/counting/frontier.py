@@ -36,7 +36,7 @@ UNTOUCHED = Frontier(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros((1, 
 
 @compiled
 def choices(sites: Ints, slots: Ints, table: Ints, site: int, top: int, bits: int) -> tuple[Ints, Ints]:
-    """For a piece's first `site`: its lowest level in each state, and where each state's choices start."""
+    """Return the lowest level of `site` in each state, and the number of each state's first choice."""
     word = shift = field = 0  # reads as the whole range, for a site that is not on the frontier
     if len(sites) and sites[0] == site:
         (word, shift), field = _place(slots[0], bits), (1 << bits) - 1
@@ -52,7 +52,7 @@ def choices(sites: Ints, slots: Ints, table: Ints, site: int, top: int, bits: in
 def descend(
     frontier: Frontier, lowest: Ints, starts: Ints, edges: Ints, piece: range, top: Ints, bits: int
 ) -> tuple[Frontier, NDArray[np.int32]]:
-    """Make every choice in every state, and see what that leaves to the sites of `piece`.
+    """Make every choice in every state, and find the intervals that each leaves to the sites of `piece`.
 
     `edges` has a row (neighbour, least, most) for each neighbour of the chosen site, in rising order.
     Returns the piece's frontier, and the row of it that each choice leads to, or `DEAD_END`.
@@ -120,6 +120,7 @@ def _merge(rows: Ints, links: NDArray, found: NDArray) -> int:
 
 @numba.njit(inline="always")
 def _place(slot: int, bits: int) -> tuple[int, int]:
+    """The word of a row that holds `slot`, and its shift in that word."""
     per_word = WORD // (2 * bits)
     return slot // per_word, slot % per_word * 2 * bits
 
