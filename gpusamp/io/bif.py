@@ -9,8 +9,8 @@ import numpy as np
 
 from gpusamp.devices import check_memory
 from gpusamp.errors import InputError
-from gpusamp.io.gzipped import open_text
 from gpusamp.io.output import PathLike
+from gpusamp.io.text import open_text
 from gpusamp.tropical.costs import first_true
 from gpusamp.tropical.network import BayesNet
 

@@ -4,8 +4,8 @@ import csv
 import io
 
 from gpusamp.errors import InputError
-from gpusamp.io.gzipped import open_text
 from gpusamp.io.output import PathLike
+from gpusamp.io.text import open_text
 from gpusamp.tropical.costs import as_names, listing
 from gpusamp.tropical.network import BayesNet
 

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterable, Iterator
 
 from gpusamp.errors import InputError, require
-from gpusamp.io.gzipped import open_text
 from gpusamp.io.output import PathLike, atomic, check_output
+from gpusamp.io.text import open_text
 
 FASTA_SUFFIXES = (".fa", ".fasta", ".fna", ".faa", ".fas")
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from gpusamp.errors import InputError, require
 from gpusamp.io.fasta import parse_fasta, with_distinct_names
-from gpusamp.io.gzipped import open_text
 from gpusamp.io.output import PathLike
+from gpusamp.io.text import open_text
 from gpusamp.tropical.tree import Tree
 
 _OPENINGS = {

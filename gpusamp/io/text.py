@@ -1,23 +1,31 @@
-"""Opening users' files, and the rows of a small table as people type or export it."""
+"""Opening users' files, which may be gzipped or pipes, and parsing JSON and small tables."""
 
 import csv
+import gzip
+import io
 import json
 import re
 import unicodedata
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
+from gpusamp.devices import check_memory
 from gpusamp.errors import InputError
 from gpusamp.io.output import PathLike, user_path
 
 Row = tuple[int, list[str]]
 
+STDIN = Path("-")
+
 _QUOTED = re.compile('"[^"]*"')
 # A spreadsheet's #REF! is no comment. The braces are an edge's attributes, as networkx writes them.
 _COMMENT = re.compile(r"""^[\s"]*(%|#(?![A-Z/0]+[!?]|N/A)).*|\s#(\s.*|[a-zA-Z].*|$)|[\s,]\{['}].*""")
+_pipes: ContextVar[dict[Path, bytes]] = ContextVar("pipes")
 
 
 @contextmanager
@@ -32,6 +40,47 @@ def reading(path: PathLike) -> Iterator[Path]:
     except InputError as error:
         error.args = (f"{path}: {error}",)
         raise
+
+
+@contextmanager
+def open_text(path: PathLike) -> Iterator[TextIO]:
+    """Yield the text of a file as a stream, with errors as in `reading`."""
+    with reading(path) as file, _open(file) as stream, io.TextIOWrapper(stream, "utf-8-sig") as text:
+        yield text
+
+
+def read_bytes(file: Path) -> bytes:
+    """The whole contents of a file. Call it inside `reading`."""
+    pipes = _pipes.get({})
+    if file in pipes:
+        return pipes[file]
+    with _open(file) as stream, io.BytesIO() as buffer:
+        while buffer.write(stream.read(2**24)):
+            check_memory("reading it", 2 * buffer.tell(), "give a smaller file")
+        data = buffer.getvalue()
+    if file == STDIN or not file.is_file():
+        pipes[file] = data
+    return data
+
+
+@contextmanager
+def remembering_pipes() -> Iterator[None]:
+    """Within this block, `read_bytes` can read a pipe again, and returns what it read the first time."""
+    token = _pipes.set({})
+    try:
+        yield
+    finally:
+        _pipes.reset(token)
+
+
+@contextmanager
+def _open(file: Path) -> Iterator[io.BufferedReader | gzip.GzipFile]:
+    """Open a file, a pipe or `-` for standard input, and decompress it if it is gzipped."""
+    with open(0, "rb", closefd=False) if file == STDIN else file.open("rb") as raw:
+        try:
+            yield gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InputError("the gzip data is damaged or cut short") from error
 
 
 def parse_json(text: str) -> Any:
