@@ -11,13 +11,11 @@ from gpusamp.errors import InputError
 
 def info() -> None:
     """List the engines and devices, and check that each gives the bits of the NumPy engine."""
-    from gpusamp.sampling.engines import get_engine
-    from gpusamp.sampling.engines.cuda.device import each_device
+    from gpusamp.sampling.engines import Engine, every_engine, get_engine
     from gpusamp.sampling.engines.selfcheck import disagreements
 
-    def check(label: str, name: str) -> bool:
-        engine = get_engine(name)
-        with progress_bar(f"checking {label}"):
+    def check(label: str, engine: Engine) -> bool:
+        with engine.current(), progress_bar(f"checking {label}"):
             wrong = disagreements(engine)
         verdict = f"DIFFERS from numpy in {'; '.join(wrong)}" if wrong else "agrees with numpy"
         print(f"{label:7} {engine.describe()}: {verdict}")
@@ -25,9 +23,9 @@ def info() -> None:
 
     print(f"gpusamp {version('gpusamp')}, Python {platform.python_version()}")
     print(f"{'numpy':7} {get_engine('numpy').describe()}: the definition")
-    sound = [check("cpu", "cpu")]
+    sound = [check("cpu", get_engine("cpu"))]
     try:
-        sound += [check(f"cuda:{number}", "cuda") for number in each_device()]
+        sound += [check(f"cuda:{number}", engine) for number, engine in enumerate(every_engine("cuda"))]
     except InputError as error:
         print(f"{'cuda':7} not available: {error}")
     print(f"{'auto':7} takes {get_engine().name}")

@@ -35,7 +35,7 @@ def gpus(monkeypatch):
         name = "cuda"
 
         def __init__(self, device):
-            self.xp, self.number = device.xp, getattr(thread, "device", 0)
+            self.xp, self.number = device.xp, device.number
 
         def compile(self, plan):
             assert thread.device == self.number
@@ -59,7 +59,13 @@ def gpus(monkeypatch):
     cupy = SimpleNamespace(
         empty=np.empty, asarray=np.asarray, cuda=SimpleNamespace(Device=select, runtime=runtime)
     )
-    monkeypatch.setattr(cuda.device, "CupyDevice", lambda: SimpleNamespace(xp=cupy))
+
+    def find_gpus(required, every=False):
+        numbers = range(GPUS) if every else [getattr(thread, "device", 0)]
+        return [SimpleNamespace(xp=cupy, number=n, current=lambda n=n: select(n)) for n in numbers]
+
+    monkeypatch.setattr("gpusamp.sampling.engines.find_gpus", find_gpus)
+    monkeypatch.setattr("gpusamp.sampling.engines.cuda.device.find_gpus", find_gpus)
     monkeypatch.setattr(cuda, "CudaEngine", Engine)
     return state
 

@@ -20,7 +20,7 @@ from gpusamp.models.extensions import numbered_upwards
 from gpusamp.sampling.engines.numpy.grids import GridKernel
 from gpusamp.sampling.plans import DYNAMICS, PlanePlan, WalkPlan, make_plan
 from gpusamp.sampling.plans.sites import Sites
-from gpusamp.sampling.plans.tables import DIGITS
+from gpusamp.sampling.plans.tables import DIGITS, TablePlan
 
 MAX_WALK = 10**6
 MAX_EXTENSIONS = 10**5
@@ -73,6 +73,7 @@ def _phases(space: Space, dynamics: str) -> Iterator[NDArray]:
     plan = make_plan(space.model, dynamics)
     heights = space.heights.reshape(len(space), -1)
     if not isinstance(plan, PlanePlan):
+        assert isinstance(plan, TablePlan)
         levels = np.array([plan.sites.levels(state) for state in space.heights])
         for colour in np.unique(plan.colour):
             yield np.where(plan.colour == colour, 0, levels)

@@ -1,6 +1,7 @@
 """What the driver asks of an engine."""
 
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import Any
 
@@ -75,6 +76,10 @@ class Engine(ABC):
     @abstractmethod
     def compile(self, plan: Plan) -> Kernel:
         """The kernel that runs `plan` here."""
+
+    def current(self) -> AbstractContextManager[Any]:
+        """A context inside which the calling thread may use this engine, its kernels and its arrays."""
+        return nullcontext()
 
     def free_bytes(self) -> int | None:
         """Free memory on the device, beside the working memory; or None if that is the host."""

@@ -1,37 +1,59 @@
-"""Planning: the structure of a model picks its kernel, and with it the layout of its random bits.
+"""Planning: a kernel is chosen for a model, and with it the layout of the random bits.
 
-A plan depends on the model and the dynamics alone, never on the engine or the size of the batch.
+A plan depends on the model, the dynamics and the kernel's name, never on the engine or the size of the batch.
 """
 
-from typing import TypeAlias
-
-from gpusamp.errors import check_choice
+from gpusamp.errors import InputError, check_choice
 from gpusamp.lattice.model import Model, check_model
-from gpusamp.sampling.plans.planes import MAX_PLANES, PlanePlan
-from gpusamp.sampling.plans.sites import Layers, Sites
+from gpusamp.sampling.plans.base import Plan
+from gpusamp.sampling.plans.planes import PlanePlan
 from gpusamp.sampling.plans.stencil import StencilPlan
 from gpusamp.sampling.plans.tables import IntegerPlan, ParityPlan, WalkPlan
 
-Plan: TypeAlias = PlanePlan | StencilPlan | ParityPlan | IntegerPlan | WalkPlan
-
 DYNAMICS = ("heat-bath", "layers", "walk")
-MIN_STENCIL = 512
-"""With fewer free sites, a batch is faster with samples across the bits, and one sample is quick anyway."""
+PLANS: dict[str, type[Plan]] = {
+    plan.name: plan for plan in (PlanePlan, StencilPlan, ParityPlan, IntegerPlan, WalkPlan)
+}
+KERNELS = tuple(PLANS)
 
 
-def make_plan(model: Model, dynamics: str) -> Plan:
-    """The plan that runs `dynamics` on `model`."""
+def make_plan(model: Model, dynamics: str, kernel: str = "auto") -> Plan:
+    """The plan by which `kernel` runs `dynamics` on `model`. `auto` chooses from the model's structure.
+
+    >>> import gpusamp as gs
+    >>> model = gs.KHeights(gs.torus(8, 8), k=2)
+    >>> make_plan(model, "heat-bath").name, make_plan(model, "heat-bath", "integers").name
+    ('planes', 'integers')
+    """
     check_model(model)
     check_choice("dynamics", dynamics, DYNAMICS)
+    check_choice("kernel", kernel, ("auto", *KERNELS))
+    if kernel == "auto":
+        kernel = version1_kernel(model, dynamics)
+    elif obstacle := PLANS[kernel].obstacle(model, dynamics):
+        able = [name for name, plan in PLANS.items() if not plan.obstacle(model, dynamics)]
+        raise InputError(
+            f"the kernel {kernel} cannot run the dynamics {dynamics} on this model: {obstacle}; "
+            f"choose {', '.join(able)} or auto"
+        )
+    return PLANS[kernel].make(model, dynamics)
+
+
+def version1_kernel(model: Model, dynamics: str) -> str:
+    """The name of the kernel that release 0.1.0 took, whose files do not record it.
+
+    Those files depend on this rule, numbers included. To change `auto`, give `make_plan` a rule of its own.
+    """
     if dynamics != "walk" and model.grid_heights:
         grid, k = model.grid_heights
-        if min(grid.shape) > 1 and k <= MAX_PLANES:
-            return PlanePlan.of(grid, k, layers=dynamics == "layers")
-    sites = Sites.of(model)
-    if not sites.free.size:
-        return IntegerPlan(sites)
+        if min(grid.shape) > 1 and k <= 32:
+            return "planes"
+    free = model.system.reduction
+    if not free.size:
+        return "integers"
     if dynamics == "walk":
-        return WalkPlan(sites)
-    if sites.free.two_valued:  # at most one layer of a site can move, so `layers` is heat-bath
-        return (StencilPlan.fit(sites) if sites.free.size >= MIN_STENCIL else None) or ParityPlan(sites)
-    return ParityPlan(Layers.split(sites)) if dynamics == "layers" else IntegerPlan(sites)
+        return "walk"
+    if not free.two_valued:
+        return "parity" if dynamics == "layers" else "integers"
+    # With fewer free sites, a batch is faster with samples across the bits, and one sample is quick anyway.
+    return "stencil" if free.size >= 512 and not StencilPlan.obstacle(model, dynamics) else "parity"

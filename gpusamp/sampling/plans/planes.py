@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.lattice.grid import Grid
+from gpusamp.lattice.model import Model
 from gpusamp.sampling.philox import Use
+from gpusamp.sampling.plans.base import Plan
 
 WORD = 32
 """Columns in a word."""
@@ -19,6 +22,14 @@ BAND = 8
 """Rows in a band, the unit of work of a GPU thread."""
 MAX_PLANES = 32
 """Above this k, integers are cheaper than planes."""
+
+# A fit to measured times: N faces coalesce in about decay * (log N + LOG_OFFSET) sweeps.
+HEAT_BATH_DECAY, LAYERS_DECAY = 8.7, 12.5
+"""At k = 2, the sweeps in which the share of faces where the chains differ falls by a factor e."""
+DECAY_GROWTH = 3.8
+"""The factor on that time for each further level, up to `LAST_FITTED_K`."""
+LAST_FITTED_K = 4
+LOG_OFFSET = 0.8
 
 
 @dataclass(frozen=True)
@@ -102,7 +113,7 @@ class Axis:
 
 
 @dataclass(frozen=True)
-class PlanePlan:
+class PlanePlan(Plan):
     """The k-heights of a grid with sides of 2 or more, or of a window of one.
 
     Outside a window, the lower chain is pinned at 0 and the upper at k. They still enclose the chains of the
@@ -117,9 +128,24 @@ class PlanePlan:
     k: int
     layers: bool
 
-    group = 1
-    ticks = 1
+    name = "planes"
     dtype = np.dtype(np.int8)
+
+    @classmethod
+    def obstacle(cls, model: Model, dynamics: str) -> str | None:
+        if dynamics == "walk":
+            return "it moves many faces at once"
+        if not model.grid_heights:
+            return "it needs the unweighted k-heights of a square grid or torus"
+        grid, k = model.grid_heights
+        if min(grid.shape) < 2 or k > MAX_PLANES:
+            return f"it needs sides of 2 or more, and k <= {MAX_PLANES}"
+        return None
+
+    @classmethod
+    def make(cls, model: Model, dynamics: str) -> PlanePlan:
+        assert model.grid_heights
+        return cls.of(*model.grid_heights, layers=dynamics == "layers")
 
     @classmethod
     def of(cls, grid: Grid, k: int, layers: bool) -> PlanePlan:
@@ -151,13 +177,18 @@ class PlanePlan:
 
     @property
     def places(self) -> int:
-        """Places from one sample to the next."""
         return self.cols.total * self.quads
 
     @property
     def group_bytes(self) -> int:
-        """A bound on the memory that one pair of chains needs on any engine, beside its heights."""
         return 4 * (2 * self.k + 3) * (self.cols.count + 1) * (self.rows.outside + 7 * BAND)
+
+    def first_horizon(self, patch_faces: int) -> int:
+        if self.k < 2:
+            return 1
+        decay = LAYERS_DECAY if self.layers else HEAT_BATH_DECAY
+        decay *= DECAY_GROWTH ** (min(self.k, LAST_FITTED_K) - 2)
+        return 1 + int(decay * (math.log(patch_faces or math.prod(self.shape)) + LOG_OFFSET))
 
     def pack(self, heights: NDArray | None) -> NDArray[np.uint32]:
         """Both chains as (2, k, words + 1, row positions + 1) words: at `heights`, or else at the extremes.

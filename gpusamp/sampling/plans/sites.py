@@ -80,6 +80,13 @@ class Layers(Sites):
         return self.whole.heights(xp, sums[:, 1:] - sums[:, :-1])
 
 
+def two_valued(model: Model) -> bool:
+    """Whether every edge allows just two differences. Then a site has one layer that can move at a time."""
+    if model.grid_heights:  # the answer needs no tables, which may not fit
+        return model.grid_heights[1] <= 1
+    return model.system.reduction.two_valued
+
+
 def _ranges(lengths: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """All pairs (i, j) with `j < lengths[i]`, in order."""
     index = np.repeat(np.arange(len(lengths)), lengths)

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusamp.lattice.model import Model
 from gpusamp.sampling.philox import Use
 from gpusamp.sampling.plans.sites import Sites
 from gpusamp.sampling.plans.tables import DIGITS, ParityPlan
 
 RUN = 16
 """A colour's words come in multiples of this."""
+MAX_CELLS_PER_SITE = 16
+"""The kernel works on the whole bounding box of the free sites, so they must fill a fair part of it."""
+
+# A fit to measured times. Heights diffuse, so N sites coalesce in about log N times the square of a length:
+# the side of the region, or the range of the heights if that gives less.
+SWEEPS_PER_SITE, SWEEPS_PER_SQUARED_RANGE = 0.26, 2.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,21 +39,29 @@ class StencilPlan(ParityPlan):
     spot: NDArray[np.int64]
     colours: int
 
+    name = "stencil"
     group = 1
     use = Use.STENCIL
 
     @classmethod
-    def fit(cls, sites: Sites) -> StencilPlan | None:
-        """Lay the sites out, if they form such an array and fill a fair part of it."""
-        free = sites.free
-        if sites.bottom.ndim > 2 or np.count_nonzero(free.site_of < free.size) > free.size:
-            return None
-        row, col = (x - x.min() for x in np.divmod(free.representative, sites.bottom.shape[-1]))
-        u, v = (ends[free.neighbour < free.size] for ends in (free.owner, free.neighbour))
-        near = (abs(row[u] - row[v]) <= 1).all() and (abs(col[u] - col[v]) <= 1).all()
+    def obstacle(cls, model: Model, dynamics: str) -> str | None:
+        if obstacle := ParityPlan.obstacle(model, "heat-bath" if dynamics == "layers" else dynamics):
+            return obstacle
+        free = model.system.reduction
+        if not free.size or len(model.shape) > 2 or np.count_nonzero(free.site_of < free.size) > free.size:
+            return "it needs free sites that are single cells of a row or a two-dimensional array"
+        (row, col), (u, v) = _cells(model), _free_edges(model)
+        if (abs(row[u] - row[v]) > 1).any() or (abs(col[u] - col[v]) > 1).any():
+            return "it needs each site's neighbours to lie within the 3x3 cells around it"
+        if (row.max() + 1) * (col.max() + 1) > MAX_CELLS_PER_SITE * free.size:
+            return f"it needs the free sites to fill at least 1/{MAX_CELLS_PER_SITE} of their bounding box"
+        return None
+
+    @classmethod
+    def make(cls, model: Model, dynamics: str) -> StencilPlan:
+        """The first layout in which no two neighbours have the same colour."""
+        sites, (row, col), (u, v) = Sites.of(model), _cells(model), _free_edges(model)
         width = int(col.max()) + 1
-        if not near or (row.max() + 1) * width > 16 * free.size:
-            return None
         layouts = (
             cls(sites, (row * two_rows + lead) // 2 + col, colours)
             for colours in (2, 3, 4)
@@ -124,10 +140,28 @@ class StencilPlan(ParityPlan):
             row[self.bit] = self.thresholds >> (DIGITS - 1 - digit) & 1
         return _words(bits)
 
+    def first_horizon(self, patch_faces: int) -> int:
+        if self.weighted:
+            return super().first_horizon(patch_faces)
+        widest = int(self.sites.free.top.max())
+        decay = min(SWEEPS_PER_SITE * self.size, SWEEPS_PER_SQUARED_RANGE * widest**2)
+        return max(int(decay * math.log(self.size)), 1)
+
     def pack(self, heights: NDArray | None) -> NDArray:
         bits = np.zeros(32 * self.words, bool)
         bits[self.address] = self.levels(heights).T & 1
         return _words(bits)
+
+
+def _cells(model: Model) -> list[NDArray[np.int64]]:
+    """The row and the column of each free site, within their bounding box."""
+    return [x - x.min() for x in np.divmod(model.system.reduction.representative, model.shape[-1])]
+
+
+def _free_edges(model: Model) -> list[NDArray[np.int64]]:
+    """The two ends of each edge between free sites."""
+    free = model.system.reduction
+    return [ends[free.neighbour < free.size] for ends in (free.owner, free.neighbour)]
 
 
 def _words(bits: NDArray[np.bool_]) -> NDArray[np.uint32]:

@@ -5,25 +5,29 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 from types import ModuleType
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusamp.lattice.model import Model
 from gpusamp.sampling.philox import Use
-from gpusamp.sampling.plans.sites import Sites
+from gpusamp.sampling.plans.base import Plan
+from gpusamp.sampling.plans.sites import Layers, Sites, two_valued
 
 DIGITS = 53
 """Binary digits of a weighted coin's probability, and of the uniform number behind a weighted choice."""
 
 
 @dataclass(frozen=True, eq=False)
-class TablePlan:
+class TablePlan(Plan):
     """What the plans on a table of edges share. One random block serves a `group` of samples at one site."""
 
     sites: Sites
 
-    group = 1
+    @classmethod
+    def make(cls, model: Model, dynamics: str) -> Self:
+        return cls(Sites.of(model))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -40,17 +44,10 @@ class TablePlan:
 
     @property
     def places(self) -> int:
-        """Places from one group to the next."""
         return self.size
 
     @property
-    def ticks(self) -> int:
-        """Into how many steps a sweep divides, when the time that two chains take to meet is counted."""
-        return 1
-
-    @property
     def group_bytes(self) -> int:
-        """The memory of one group's chains."""
         return 32 * (self.size + 1)
 
     @property
@@ -101,8 +98,17 @@ class LevelPlan(TablePlan):
 class IntegerPlan(LevelPlan):
     """Heat-bath: a site takes `low + floor(u * (high - low + 1))`, or that quantile of the weighted law."""
 
+    name = "integers"
     group = 4
     use = Use.INTEGER
+
+    @classmethod
+    def obstacle(cls, model: Model, dynamics: str) -> str | None:
+        if dynamics == "layers" and not two_valued(model):
+            return "it redraws whole heights, not single layers"
+        if dynamics == "walk" and model.system.reduction.size:
+            return "it moves many sites at once"
+        return None
 
     @cached_property
     def geometric(self) -> NDArray[np.float64]:
@@ -127,7 +133,12 @@ class IntegerPlan(LevelPlan):
 class WalkPlan(LevelPlan):
     """The lattice walk: each step tries one uniform free site, up or down. A sweep has a step per site."""
 
+    name = "walk"
     use = Use.WALK
+
+    @classmethod
+    def obstacle(cls, model: Model, dynamics: str) -> str | None:
+        return None if dynamics == "walk" else "it moves one random site at a time"
 
     @property
     def places(self) -> int:
@@ -135,7 +146,7 @@ class WalkPlan(LevelPlan):
 
     @property
     def ticks(self) -> int:
-        return self.size
+        return max(self.size, 1)
 
 
 class ParityPlan(TablePlan):
@@ -148,8 +159,22 @@ class ParityPlan(TablePlan):
     A group's state is a uint32 array (free sites + 1, chain, 4).
     """
 
+    name = "parity"
     group = 128
     use = Use.PARITY
+
+    @classmethod
+    def obstacle(cls, model: Model, dynamics: str) -> str | None:
+        if dynamics == "walk":
+            return "it moves many sites at once"
+        if dynamics == "heat-bath" and not two_valued(model):
+            return "it keeps one bit for a site, and here a site can have more than two choices"
+        return None
+
+    @classmethod
+    def make(cls, model: Model, dynamics: str) -> Self:
+        sites = Sites.of(model)
+        return cls(sites if sites.free.two_valued else Layers.split(sites))
 
     @property
     def words(self) -> int:

@@ -3,15 +3,17 @@
 import ctypes
 import re
 import sys
-from types import SimpleNamespace
+from contextlib import contextmanager
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import pytest
 
 import gpusamp as gs
 from gpusamp.sampling.chains import Chains, Runner
+from gpusamp.sampling.engines import every_engine, get_engine
 from gpusamp.sampling.engines.cuda import CudaEngine
-from gpusamp.sampling.engines.cuda.device import OPTIONS
+from gpusamp.sampling.engines.cuda.modules import OPTIONS
 from gpusamp.sampling.plans import PlanePlan, make_plan
 from tests.sampling.cases import TABLES, assert_same_as_numpy
 from tests.sampling.emulator import EmulatedDevice, kernel_names
@@ -49,7 +51,7 @@ def test_every_kernel_compiles_without_spills(name):
     module = CudaEngine(EmulatedDevice()).compile(PLANS[name]()).module
     report = r"properties for (\w+)\s.*?(\d+) bytes stack frame, (\d+) bytes spill stores"
     found = {kernel: sizes for kernel, *sizes in re.findall(report, nvrtc_log(module.source()), re.DOTALL)}
-    assert found == {kernel: ["0", "0"] for kernel in kernel_names(module)}
+    assert found == {kernel: ["0", "0"] for kernel in kernel_names(module.source())}
 
 
 @pytest.mark.parametrize("layers", [False, True])
@@ -70,13 +72,47 @@ def test_without_cupy_the_error_says_what_to_install(monkeypatch):
     assert gs.sample(model).engine == "cpu"
 
 
+def fake_cupy(monkeypatch, count, free_memory=lambda: (2**30, 2**30)):
+    """Install a CuPy that reports `count` GPUs. The last entry of its `current` is the current one."""
+    cupy = ModuleType("cupy")
+    cupy.current = [0]
+
+    @contextmanager
+    def select(number):
+        cupy.current.append(number)
+        yield
+        cupy.current.pop()
+
+    properties = {"name": b"a GPU", "multiProcessorCount": 1, "sharedMemPerBlockOptin": 1}
+    runtime = SimpleNamespace(
+        getDevice=lambda: cupy.current[-1],
+        getDeviceCount=lambda: count,
+        getDeviceProperties=lambda number: properties,
+        memGetInfo=free_memory,
+        CUDARuntimeError=RuntimeError,
+    )
+    cupy.cuda = SimpleNamespace(runtime=runtime, Device=select)
+    cupy.get_default_memory_pool = lambda: SimpleNamespace(free_bytes=lambda: 0)
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+    return cupy
+
+
+@pytest.mark.parametrize("name", ["auto", "cuda"])
+def test_each_gpu_has_an_engine_that_makes_it_current(monkeypatch, name):
+    cupy, seen = fake_cupy(monkeypatch, 3), []
+    for engine in every_engine(name):
+        with engine.current():
+            seen.append((engine.name, cupy.current[-1], get_engine(name).gpu.number))
+    assert seen == [("cuda", number, number) for number in range(3)]
+    (host,) = every_engine("cpu", threads=5)
+    assert (host.name, host.width, every_engine(host)) == ("cpu", 5, [host])
+
+
 def test_a_gpu_that_another_process_holds_is_not_taken(monkeypatch):
     def busy():
         raise RuntimeError("cudaErrorDevicesUnavailable")
 
-    runtime = SimpleNamespace(getDevice=lambda: 0, memGetInfo=busy, CUDARuntimeError=RuntimeError)
-    monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(cuda=SimpleNamespace(runtime=runtime)))
-    monkeypatch.setattr("gpusamp.sampling.engines.cuda.device._properties", lambda _: ("a GPU", 1, 1))
+    fake_cupy(monkeypatch, 1, busy)
     model = gs.KHeights(gs.torus(2, 2), 1)
     with pytest.raises(gs.InputError, match=r"no usable GPU.*Unavailable"):
         gs.sample(model, engine="cuda")
@@ -87,7 +123,7 @@ def test_stragglers_are_written_to_their_own_rows():
     model = gs.KHeights(gs.torus(5, 37), 2)
     chains = Chains(Runner(make_plan(model, "layers"), CudaEngine(EmulatedDevice())), 1, [0, 1, 2], 3)
     chains.advance(3)
-    out = EmulatedDevice.xp.zeros((5, *model.shape), model.dtype)
+    out = EmulatedDevice().xp.zeros((5, *model.shape), model.dtype)
     chains.write([0, 2], out, np.array([4, 1]))
     assert np.array_equal(out.get()[[4, 1]], chains.heights().get()[[0, 2]])
     assert not out.get()[[0, 2, 3]].any()

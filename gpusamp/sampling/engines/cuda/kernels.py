@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusamp.devices import Gpu
 from gpusamp.errors import InputError
 from gpusamp.sampling.engines.base import Kernel
-from gpusamp.sampling.engines.cuda.device import Device, Module
+from gpusamp.sampling.engines.cuda.modules import Module, load
 from gpusamp.sampling.philox import Use, round_keys, time_of
 from gpusamp.sampling.plans import IntegerPlan, ParityPlan, Plan, PlanePlan, StencilPlan, WalkPlan
 from gpusamp.sampling.plans.planes import BAND, Axis
@@ -28,8 +29,8 @@ class DeviceKernel(Kernel):
     one_item_each = False
     """Whether a thread can do only one of them."""
 
-    def __init__(self, plan: Plan, device: Device) -> None:
-        self.plan, self.device, self.xp = plan, device, device.xp
+    def __init__(self, plan: Plan, gpu: Gpu) -> None:
+        self.plan, self.gpu, self.xp = plan, gpu, gpu.xp
         self._uploads: list[Any] = []
         self._extremes = None
 
@@ -47,7 +48,7 @@ class DeviceKernel(Kernel):
 
         def member(value: Any) -> np.generic:
             if isinstance(value, self.xp.ndarray):
-                return np.uint64(self.device.address(value))
+                return np.uint64(value.data.ptr)
             return np.int32(value) if isinstance(value, int) else value
 
         members = {name: member(value) for name, value in fields.items()}
@@ -57,7 +58,7 @@ class DeviceKernel(Kernel):
     def launch(self, kernel: str, threads: int, *args: Any) -> None:
         """Run a kernel on at least so many threads."""
         if threads:
-            self.device.launch(self.module, kernel, -(-threads // THREADS), THREADS, 0, *args)
+            load(self.gpu, self.module, kernel)((-(-threads // THREADS),), (THREADS,), args)
 
     def start(self, groups: int, heights: NDArray | None) -> Any:
         if self._extremes is None:
@@ -94,13 +95,13 @@ class DeviceKernel(Kernel):
         """Launch the sweeps: all at once if a group fits in shared memory, and otherwise phase by phase."""
         shared = 4 * words + 16
         team = min(self.items, self.module.max_threads)
-        if shared <= self.device.shared_bytes and not (self.one_item_each and team < self.items):
-            spread = -(-groups // self.device.multiprocessors)
-            teams = max(1, min(THREADS // team, self.device.shared_bytes // (4 * shared), spread))
+        if shared <= self.gpu.shared_bytes and not (self.one_item_each and team < self.items):
+            spread = -(-groups // self.gpu.multiprocessors)
+            teams = max(1, min(THREADS // team, self.gpu.shared_bytes // (4 * shared), spread))
             time = np.uint64(time_of(self.plan.use, horizon))
             args = batch, self.tables, time, np.int32(sweeps), np.int32(until_met), np.int32(team)
-            shape = -(-groups // teams), teams * team, teams * shared
-            self.device.launch(self.module, "resident", *shape, *args)
+            resident = load(self.gpu, self.module, "resident")
+            resident((-(-groups // teams),), (teams * team,), args, shared_mem=teams * shared)
             return
         blocks = -(-self.items // THREADS)
         for sweep in range(horizon, horizon - sweeps, -1):
@@ -115,8 +116,8 @@ class PlaneKernel(DeviceKernel):
     plan: PlanePlan
     one_item_each = True  # its tile's neighbours and dice stay in registers
 
-    def __init__(self, plan: PlanePlan, device: Device) -> None:
-        super().__init__(plan, device)
+    def __init__(self, plan: PlanePlan, gpu: Gpu) -> None:
+        super().__init__(plan, gpu)
         threads = (1024 if plan.layers else 768) if plan.k <= 4 else 512
         self.module = Module("planes.cu", "Layers" if plan.layers else "HeatBath", threads, plan.k)
         self.phases, self.items = plan.phases, plan.rows.count * plan.cols.count
@@ -154,8 +155,8 @@ class PlaneKernel(DeviceKernel):
 class TableKernel(DeviceKernel):
     plan: ParityPlan | IntegerPlan | WalkPlan
 
-    def __init__(self, plan: ParityPlan | IntegerPlan | WalkPlan, device: Device) -> None:
-        super().__init__(plan, device)
+    def __init__(self, plan: ParityPlan | IntegerPlan | WalkPlan, gpu: Gpu) -> None:
+        super().__init__(plan, gpu)
         if isinstance(plan, ParityPlan):
             self.tree, self.address = self.upload(plan.tree), [self.upload(bits) for bits in plan.address]
         if isinstance(plan, StencilPlan):

@@ -1,11 +1,13 @@
 """The NumPy engine: the definition of every dynamics, on plain heights, for reading and for testing."""
 
+from typing import Any
+
 import numpy as np
 
 from gpusamp.sampling.engines.base import Engine, Kernel
 from gpusamp.sampling.engines.numpy.grids import GridKernel
 from gpusamp.sampling.engines.numpy.tables import TableKernel
-from gpusamp.sampling.plans import Plan, PlanePlan
+from gpusamp.sampling.plans import PlanePlan
 
 
 class NumpyEngine(Engine):
@@ -18,5 +20,5 @@ class NumpyEngine(Engine):
     def describe(self) -> str:
         return f"NumPy {np.__version__}"
 
-    def compile(self, plan: Plan) -> Kernel:
+    def compile(self, plan: Any) -> Kernel:
         return GridKernel(plan) if isinstance(plan, PlanePlan) else TableKernel(plan)
