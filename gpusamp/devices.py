@@ -22,6 +22,12 @@ MAX_THREADS = 4096
 CGROUPS = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
 
+JAX_BREAK_EVEN = 2**23
+"""The operations in NumPy that justify one compilation in JAX, which later calls of that shape reuse."""
+
+NUMPY_CALL = 1000
+"""The overhead of one call into NumPy, in operations."""
+
 
 def thread_count(threads: int | None = None) -> int:
     """`threads`, checked. The default is `NUMBA_NUM_THREADS`, or else every core that this process may use.
@@ -62,6 +68,17 @@ def check_memory(what: str, needed: int, remedy: str, available: int | None = No
             f"{what} would take {format_bytes(needed)} of memory, "
             f"and {format_bytes(available)} is free; {remedy}"
         )
+
+
+def worth_compiling(operations: float, *, calls: int = 0, kernels: float = 1) -> bool:
+    """Whether a job should run in JAX rather than NumPy.
+
+    NumPy would do these `operations` on array entries, in so many `calls`. JAX would compile `kernels`.
+
+    >>> worth_compiling(64**3), worth_compiling(1024**3)
+    (False, True)
+    """
+    return operations + NUMPY_CALL * calls >= JAX_BREAK_EVEN * kernels
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Tropical inference: one recurrence per graphical model, run over several semirings."""
 
+from gpusamp.errors import TooLarge
 from gpusamp.tropical.alphabet import MISSING
 from gpusamp.tropical.hmm import HMM, Decoding, Simulation
 from gpusamp.tropical.network import BayesNet, Explanation
@@ -17,7 +18,6 @@ from gpusamp.tropical.polytopes import (
     Region,
     RegionMap,
     Robustness,
-    TooLarge,
     TreeFamily,
     Vertex,
     inference_functions,

@@ -2,9 +2,8 @@
 
 import contextlib
 import functools
-import os
+import math
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from types import ModuleType
@@ -12,13 +11,15 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from gpusamp.devices import thread_count, worth_compiling
 from gpusamp.errors import check_choice, require
+from gpusamp.pool import thread_map
 
 Array: TypeAlias = Any
 """A NumPy array, a JAX array or a JAX tracer."""
 
 BACKENDS = ("auto", "jax", "numpy")
-_MOST_THREADS = 16
+_MOST_THREADS = 16  # each holds the temporaries of one job
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -52,20 +53,17 @@ class Backend:
             return self.xp.asarray(array)
 
     def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
-        """`work(job)` for each job, in order and in 64 bits. JAX on a CPU runs one job per core."""
+        """Yield `work(job)` for each job in order, with 64-bit types on. JAX on a CPU uses threads."""
 
         def run(job: Job) -> Result:
             with self.precise():
                 return work(job)
 
-        if self is NUMPY or not self.on_host or len(jobs) < 2:
-            yield from map(run, jobs)
-            return
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-            yield from pool.map(run, jobs)
+        threaded = self is not NUMPY and self.on_host and len(jobs) > 1
+        return thread_map(run, jobs, min(thread_count(), _MOST_THREADS) if threaded else 1)
 
     def for_each(self, work: Callable[[Job], None], jobs: Sequence[Job]) -> None:
-        """`map`, for work that stores its own results."""
+        """Run `work(job)` for each job as `map` does, and discard what it returns."""
         for _ in self.map(work, jobs):
             pass
 
@@ -99,14 +97,14 @@ def _jax_backend() -> Backend:
     )
 
 
-def choose_backend(name: str, small: bool = False) -> Backend:
-    """The backend called `name`. "auto" is JAX, unless it is missing or the job is too `small` to compile.
+def choose_backend(name: str, operations: float = math.inf, *, calls: int = 0, kernels: float = 1) -> Backend:
+    """The backend called `name`. "auto" is JAX if that is installed and the job is `worth_compiling`.
 
-    >>> choose_backend("auto", small=True).name
+    >>> choose_backend("auto", operations=1000).name
     'numpy'
     """
     check_choice("backend", name, BACKENDS)
-    if name == "numpy" or (name == "auto" and small):
+    if name == "numpy" or (name == "auto" and not worth_compiling(operations, calls=calls, kernels=kernels)):
         return NUMPY
     if name == "jax":
         require("jax", "backend='jax'")

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
-import psutil
 
-from gpusamp.devices import check_memory
+from gpusamp.devices import check_memory, free_memory
 from gpusamp.tropical.backend import Array, Backend, choose_backend, power_of_two
 from gpusamp.tropical.costs import on_grid
 from gpusamp.tropical.minima import finite_or_zero, first_least, shares
@@ -20,7 +19,6 @@ Question: TypeAlias = Literal["likelihood", "explanation", "marginals"]
 
 _BYTES_PER_ENTRY = 48  # a float64 table, and the temporaries of summing it
 _TILE_ENTRIES = 2**22
-_SMALL = 2**22  # entries for each variable that NumPy sums faster than JAX compiles that variable
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,9 @@ def solve(
     rows, tables = evidence.shape[1], [factor.table for factor in factors]
     if question == "explanation":
         tables = on_grid(*tables)
-    backend = choose_backend(name, small=entries * rows < _SMALL * len(sizes))
+    backend = choose_backend(
+        name, entries * rows, kernels=len(sizes)
+    )  # JAX compiles a step for each variable
     lanes = min(power_of_two(rows), power_of_two(_TILE_ENTRIES // entries))
     tables = [backend.place(table) for table in tables]
     padded = np.pad(evidence, ((0, 0), (0, lanes)))
@@ -72,7 +72,7 @@ def _plan(scopes: Sequence[tuple[int, ...]], sizes: Sequence[int], evidence: np.
     """The plan and the entries of all its tables. It gives up as soon as they outgrow the memory."""
     always, ever = evidence.min(axis=1, initial=0) >= 0, evidence.max(axis=1, initial=-1) >= 0
     hidden = [[variable for variable in scope if not always[variable]] for scope in scopes]
-    order, entries, available = [], sum(sizes), psutil.virtual_memory().available
+    order, entries, available = [], sum(sizes), free_memory()
     for variable, size in elimination_steps(hidden, sizes):
         order.append(variable)
         entries += size

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpusamp.devices import check_memory
+from gpusamp.devices import check_memory, worth_compiling
 from gpusamp.errors import InputError, check_integer
 from gpusamp.tropical.alphabet import Alphabet, as_symbols
 from gpusamp.tropical.backend import choose_backend
@@ -30,7 +30,9 @@ from gpusamp.tropical.schedule import Results, sweep
 from gpusamp.tropical.semiring import LOG, MIN_PLUS, Semiring
 from gpusamp.tropical.sweeps import MOST_STEPS, Chain
 
-_SMALL = 64  # so few positions take NumPy a millisecond, which is not worth a compilation
+_KERNEL_SHARE = 1 / 8  # one compilation serves every length, so a single job need not repay all of it
+_CALLS_PER_STEP = 16  # into NumPy, in a sweep
+_LOOP_SPEEDUP = 8  # of the sequential loop over NumPy, roughly
 
 
 class Decoding(NamedTuple):
@@ -57,6 +59,7 @@ class HMM:
     Each question takes `obs`: one sequence (n,), a batch (batch, n), or a list of sequences of different
     lengths, for which paths and posteriors are lists too. A sequence is a string, or numbers with -1 for
     missing. `emission_costs` has one more axis, of length k, and is used instead of `obs` or added to it.
+    A column (n, 1), which hmmlearn reads as one sequence, is refused as ambiguous.
 
     >>> hmm = HMM([[0.9, 0.1], [0.1, 0.9]], [[0.8, 0.2], [0.2, 0.8]], symbols="HT")
     >>> hmm.viterbi("HHHTHHTTTTT").path.tolist()
@@ -68,7 +71,6 @@ class HMM:
     initial_costs: np.ndarray
     states: tuple[str, ...]
     symbols: tuple[str, ...]
-    _expects_columns: bool = False
 
     def __init__(
         self,
@@ -125,9 +127,7 @@ class HMM:
             raise InputError(f"{type(model).__name__} has no transmat_ and startprob_; fit it first")
         emits_counts = hasattr(model, "n_trials")
         emission = None if emits_counts else getattr(model, "emissionprob_", None)
-        hmm = cls(model.transmat_, emission, model.startprob_)
-        vars(hmm).update(_expects_columns=True)
-        return hmm
+        return cls(model.transmat_, emission, model.startprob_)
 
     def _fill(self, U: np.ndarray, V: np.ndarray, initial: np.ndarray, states: Any, symbols: Any) -> None:
         for table in (U, V, initial):
@@ -154,7 +154,11 @@ class HMM:
         return self.alphabet.extend(self.emission_costs)
 
     def encode(self, obs: Any, name: str = "obs") -> np.ndarray:
-        """The columns of `emission_table` that `obs` selects. Errors call it `name`."""
+        """The columns of `emission_table` that `obs` selects, as int32. Errors call it `name`."""
+        return self._codes(obs, name).astype(np.int32)
+
+    def _codes(self, obs: Any, name: str = "obs") -> np.ndarray:
+        """`encode`, in the narrowest type, so that a long sequence takes a byte for each symbol."""
         if not self.symbols:
             raise InputError("this model has no emission table; give emission_costs instead of obs")
         return self.alphabet.encode(obs, name)
@@ -170,8 +174,8 @@ class HMM:
         """
         sequences = self._gather(obs, emission_costs)
         cost, path = np.zeros(len(sequences.lengths)), np.empty(len(sequences.data), np.int32)
-        if self._is_lone(sequences, backend):
-            from gpusamp.tropical.lone import decode
+        if self._suits_loop(sequences, backend):
+            from gpusamp.tropical.sequential import decode
 
             decode(*self._tables(MIN_PLUS, sequences), sequences.lengths, Results(cost, path))
         else:
@@ -252,13 +256,14 @@ class HMM:
 
     def _gather_codes(self, obs: Any) -> Sequences:
         if isinstance(obs, list | tuple) and obs and all(self._is_name(item) for item in obs):
-            obs = self.encode(obs)
+            obs = self._codes(obs)
             return Sequences(obs, np.array([len(obs)]), "one")
-        codes = Sequences.gather("obs", obs, self.encode, ndim=1)
-        if self._expects_columns and len(codes.lengths) > 1 and (codes.lengths == 1).all():
+        codes = Sequences.gather("obs", obs, self._codes, ndim=1)
+        if len(codes.lengths) > 1 and (codes.lengths == 1).all() and not _holds_arrays_or_strings(obs):
             raise InputError(
-                f"obs has shape ({len(codes.lengths)}, 1), which is one sequence to hmmlearn but a batch "
-                "here; pass X[:, 0], or a list of such sequences"
+                f"obs has shape ({len(codes.lengths)}, 1), which is ambiguous: for one sequence, as in "
+                "hmmlearn, pass X[:, 0]; for a batch of sequences of one symbol each, pass list(X), "
+                "where X = np.asarray(obs)"
             )
         return codes
 
@@ -276,14 +281,16 @@ class HMM:
             raise InputError(f"{name} must have shape (..., n, {len(self.states)}), not {costs.shape}")
         return costs
 
-    def _is_lone(self, sequences: Sequences, backend: str) -> bool:
-        """Whether a plain loop beats tiles: the job is brief, or it would leave a CPU's lanes empty."""
+    def _suits_loop(self, sequences: Sequences, backend: str) -> bool:
+        """Whether the sequential loop is quickest: for a brief job, or a few small sequences on a CPU."""
         k, positions = len(self.states), len(sequences.data)
         if backend != "auto" or k > 256:
             return False
-        narrow = k <= 16 and positions <= 8 * sequences.lengths.max(initial=0)
         work = positions * k * k
-        return work <= 2**20 or (narrow and choose_backend(backend, small=work <= 2**26).on_host)
+        if not worth_compiling(work, kernels=_KERNEL_SHARE):
+            return True
+        too_few_to_vectorise = k <= 16 and positions <= 8 * sequences.lengths.max(initial=0)
+        return too_few_to_vectorise and choose_backend(backend, work / _LOOP_SPEEDUP).on_host
 
     def _tables(
         self, semiring: Semiring, sequences: Sequences
@@ -300,13 +307,21 @@ class HMM:
         """The model on its data. The backward recurrence is the forward one, with time and U reversed."""
         initial, transition, table, data = self._tables(semiring, sequences)
         k = len(initial)
-        backend = choose_backend(name, small=len(data) <= _SMALL and len(data) * k * k <= 2**20)
+        backend = choose_backend(
+            name, len(data) * k * k, calls=_CALLS_PER_STEP * len(data), kernels=_KERNEL_SHARE
+        )
         if table is not None:
             data = data.view(f"u{data.itemsize}")
         if backwards:
             initial, transition, data = np.zeros(k), transition.T, data[::-1]
         padded = np.concatenate([data, np.zeros((MOST_STEPS, *data.shape[1:]), data.dtype)])
         return Chain(backend, semiring, initial, backend.place(transition), table, padded)
+
+
+def _holds_arrays_or_strings(obs: Any) -> bool:
+    """Whether each item of `obs` is plainly a sequence of its own, and not a row of one table."""
+    is_list = isinstance(obs, list | tuple) or getattr(obs, "ndim", None) == 1
+    return is_list and all(isinstance(item, np.ndarray | str) for item in obs)
 
 
 def _shaped(names: tuple[str, str], transition: Any, emission: Any, initial: Any) -> tuple[Any, Any, Any]:

@@ -22,7 +22,6 @@ INT_INF = int(np.iinfo(np.int64).max)
 
 _LARGEST_INTEGER = 2**60
 _STAND_IN = 2**62 - 1  # for INT_INF: twice it fits, and any sum with it exceeds every finite sum
-_SMALL = 2**22  # sums that NumPy does faster than JAX compiles
 
 
 def matmul(
@@ -51,8 +50,8 @@ def matmul(
         ) from None
     shape = batch + a.shape[-2:-1] + (b.shape[-1:] if b.ndim > 1 else ())
     check_memory("the product", 16 * math.prod(shape), "multiply fewer or smaller matrices at a time")
-    small = kernel == "xla" and math.prod(shape) * a.shape[-1] < _SMALL
-    engine = choose_backend("jax" if kernel == "pallas" and backend == "auto" else backend, small)
+    name = "jax" if kernel == "pallas" and backend == "auto" else backend
+    engine = choose_backend(name, math.prod(shape) * a.shape[-1])
 
     integral = a.dtype.kind != "f" and b.dtype.kind != "f"
     left, right = _integer_operands(a, b) if integral else _float_operands(a, b)

@@ -32,7 +32,6 @@ from gpusamp.tropical.semiring import LOG, MIN_PLUS, Semiring
 from gpusamp.tropical.tree import Tree
 
 _TILE_ENTRIES = 2**21
-_SMALL = 2**23  # sums that NumPy does faster than JAX compiles
 
 
 class Reconstruction(NamedTuple):
@@ -181,7 +180,7 @@ class TreeModel:
         if semiring is MIN_PLUS:
             own, edges = on_grid(own, edges)
 
-        backend = choose_backend(name, small=nodes * (columns * k * k + 2000) < _SMALL)
+        backend = choose_backend(name, nodes * columns * k * k, calls=2 * nodes)
         lanes = min(power_of_two(columns), max(power_of_two(_TILE_ENTRIES // (nodes * k)), 8))
         model = [backend.place(table) for table in (tree.parents, edges, own)]
         cost = np.empty(columns)

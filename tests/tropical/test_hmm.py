@@ -145,7 +145,7 @@ def test_one_rule_for_ties_in_blocks_and_in_recomputed_tiles(backend, k, monkeyp
 
 @pytest.mark.parametrize("k", [1, 3, 16])
 @pytest.mark.parametrize("history", [1, 100, 2**20])
-def test_the_loop_for_lone_sequences_keeps_the_rule_for_ties(k, history, monkeypatch):
+def test_the_sequential_loop_keeps_the_rule_for_ties(k, history, monkeypatch):
     monkeypatch.setattr(schedule, "HISTORY_BYTES", history)
     monkeypatch.setattr("gpusamp.tropical.hmm.sweep", None)
     rng = np.random.default_rng(k)
@@ -231,9 +231,25 @@ def test_gaussian_emissions_from_hmmlearn():
         hmm.viterbi([0])
 
 
+@pytest.mark.parametrize("method", ["viterbi", "log_likelihood", "posterior"])
+def test_a_column_is_refused_and_both_remedies_work(method):
+    ask, X = getattr(HMM(NOISY, NOISY), method), np.array([[0], [1], [0]])
+    for column in (X, X.tolist(), X.astype(object), np.ma.array(X)):
+        with pytest.raises(InputError, match=r"\(3, 1\), which is ambiguous.* X\[:, 0\];.* list\(X\)"):
+            ask(column)
+    np.testing.assert_equal(ask(X[:, 0]), ask("010"))
+    together, alone = ask(list(X)), [ask(row) for row in X]
+    np.testing.assert_equal([*zip(*together, strict=True)] if method == "viterbi" else [*together], alone)
+
+
+def test_paths_and_codes_are_wide_enough_to_compute_with():
+    hmm = HMM(np.eye(20), np.eye(20), np.eye(20)[19])
+    decoded = [hmm.viterbi([19] * 3, backend=backend).path for backend in ("auto", "numpy", "jax")]
+    for values in (*decoded, *hmm.simulate(3, seed=1), hmm.encode([19] * 3)):
+        assert (values**4).tolist() == [19**4] * 3
+
+
 def test_hmmlearn_conventions_are_not_misread():
-    with pytest.raises(InputError, match=r"pass X\[:, 0\]"):
-        HMM.from_hmmlearn(peer(*random_tables(2, 4, seed=0))).viterbi(np.zeros((5, 1), int))
     counts = MultinomialHMM(2, n_trials=3)
     counts.transmat_, counts.emissionprob_, counts.startprob_ = random_tables(2, 4, seed=0)
     assert HMM.from_hmmlearn(counts).symbols == ()

@@ -14,7 +14,6 @@ from gpusamp.tropical.polytopes.families import HMMFamily, NetworkFamily, TreeFa
 from gpusamp.tropical.polytopes.family import Family
 from gpusamp.tropical.polytopes.functions import InferenceFunction, InferenceFunctions, inference_functions
 from gpusamp.tropical.polytopes.intervals import Robustness, robustness
-from gpusamp.tropical.polytopes.limits import TooLarge
 from gpusamp.tropical.polytopes.newton import NewtonPolytope, Vertex, newton_polytope
 from gpusamp.tropical.polytopes.polynomial import Polynomial
 from gpusamp.tropical.polytopes.polytope import NormalFan, Polytope, minkowski_sum
@@ -34,7 +33,6 @@ __all__ = [
     "Region",
     "RegionMap",
     "Robustness",
-    "TooLarge",
     "TreeFamily",
     "Vertex",
     "inference_functions",

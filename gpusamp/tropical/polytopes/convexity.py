@@ -47,7 +47,7 @@ def describe_hull(generators: np.ndarray, budget: float) -> Description:
     count, dim = len(generators), generators.shape[1] - 1
     found = describe_cones(generators, np.array([0, count]), np.arange(count), budget)
     if found.left < 0:
-        raise limits.TooLarge(
+        raise limits.too_large(
             f"a hull of {count:,} points in dimension {dim} had {found.sizes[0]:,} facets so far "
             f"when it reached the limit of {budget:.0e} steps"
         )
@@ -107,7 +107,7 @@ def extreme_points(points: np.ndarray, lifted: bool, budget: float) -> np.ndarra
 
     def afford(cost: int) -> None:
         if cost * (len(candidates) * len(axes)) ** 2 * (1 if by_facets else 4) > budget:
-            raise limits.TooLarge(
+            raise limits.too_large(
                 f"the hulls have grown to {len(candidates):,} points in dimension {len(axes)}"
                 + (", with numbers beyond 64 bits" if cost > 1 else "")
                 + ", which is too many for the work that remains"

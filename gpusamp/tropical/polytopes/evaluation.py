@@ -17,7 +17,6 @@ from gpusamp.tropical.polytopes.propagation import Monomials
 from gpusamp.tropical.semiring import MIN_PLUS
 
 _BATCH = 2**17  # observations times cost vectors in one call, which then stays in cache
-_SMALL = 2**26  # NumPy gets through so many before JAX has compiled
 
 
 def _total_cost(backend: Backend, layout: Layout, observed: tuple[int, ...] | None, weights: Array) -> Array:
@@ -38,7 +37,7 @@ def least_costs(
     Impossible observations count as 0.
     """
     rows = layout.observations if observed is None else 1
-    chosen = choose_backend(backend, small=rows * len(functionals) < _SMALL)
+    chosen = choose_backend(backend, rows * len(functionals), kernels=len(layout.hidden))
     size = min(power_of_two(max(_BATCH // rows, 16)), power_of_two(len(functionals)))
 
     def evaluate(first: int) -> np.ndarray:

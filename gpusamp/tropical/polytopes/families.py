@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpusamp.errors import InputError, check_integer
+from gpusamp.errors import InputError, TooLarge, check_integer
 from gpusamp.tropical.alphabet import MISSING, Alphabet, as_symbols
 from gpusamp.tropical.costs import as_names, costs_of, listing, on_grid
 from gpusamp.tropical.hmm import HMM
@@ -189,7 +189,7 @@ class NetworkFamily(Family):
             [len(variables[name].states) for name in hidden],
         ):
             if entries > _LARGEST_TABLE:
-                raise InputError(
+                raise TooLarge(
                     f"this network needs a table of {entries:,} polytopes; the limit is {_LARGEST_TABLE:,}"
                 )
             order.append(variable)
@@ -237,7 +237,7 @@ def _symbols(what: str, states: States) -> tuple[str, ...]:
 
 def _check_entries(count: int) -> None:
     if count > _MOST_ENTRIES:
-        raise InputError(f"the tables have {format_count(count)} entries, and the limit is {_MOST_ENTRIES:,}")
+        raise TooLarge(f"the tables have {format_count(count)} entries, and the limit is {_MOST_ENTRIES:,}")
 
 
 def _entries(tables: Sequence[tuple[str, Sequence[tuple[str, ...]]]], apart: bool = False) -> list[str]:

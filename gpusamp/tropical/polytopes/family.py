@@ -10,7 +10,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from gpusamp.errors import InputError
+from gpusamp.errors import InputError, TooLarge
 from gpusamp.tropical.costs import as_names, listing
 from gpusamp.tropical.polytopes import limits
 from gpusamp.tropical.polytopes.cone import Costs, read_costs
@@ -119,7 +119,7 @@ class Family(abc.ABC):
         """Each entry as a point in the space of the polytopes."""
         columns = {name: column for column, name in enumerate(self.parameters)}
         if len(columns) > _MOST_PARAMETERS:
-            raise InputError(
+            raise TooLarge(
                 f"there are {len(columns):,} free parameters, and the limit is {_MOST_PARAMETERS}; "
                 "tie or fix some"
             )

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpusamp.devices import check_memory
-from gpusamp.errors import InputError, check_choice
+from gpusamp.errors import InputError, TooLarge, check_choice
 from gpusamp.progress import Progress, silent
 from gpusamp.tropical.backend import BACKENDS, NUMPY, Array, Backend, choose_backend, power_of_two
 from gpusamp.tropical.polytopes import limits
@@ -30,7 +30,7 @@ from gpusamp.tropical.polytopes.propagation import propagate
 from gpusamp.tropical.polytopes.walk import most_vertices
 
 _BATCH = 2**20  # vertices times functions in one call of the kernel
-_SMALL = 2**28  # NumPy gets through so many before JAX has compiled
+_SHARE_SAVED = 1 / 32  # NumPy's matrix product keeps up with JAX's on a CPU, so little of the work counts
 _MANY, _FEW = 2**10, 2**7  # observations: a job with many is forecast from lengths with few
 _TRIAL_EFFORT = 0.03
 
@@ -85,7 +85,7 @@ class InferenceFunctions(Sequence["InferenceFunction"]):
         stacked, rows = self._stacked, len(self.summands)
         check_memory("the tables", 4 * len(functionals) * rows, "ask for some of the functions at a time")
         work = stacked.shape[0] * stacked.shape[1]
-        backend = choose_backend(self.backend, small=work * len(functionals) < _SMALL)
+        backend = choose_backend(self.backend, work * len(functionals) * _SHARE_SAVED)
         if magnitude(stacked) * magnitude(functionals) * stacked.shape[2] < 2**53:
             stacked, functionals = stacked.astype(np.float64), functionals.astype(np.float64)  # still exact
         else:
@@ -245,7 +245,7 @@ def _forecasts(family: Family, target: int, backend: str) -> Iterator[tuple[int,
             return
         try:
             count = len(_enumerate(family, layout, backend, _TRIAL_EFFORT, silent))
-        except limits.TooLarge:
+        except TooLarge:
             count = most
         if last:
             powers.append(math.log(count / last, length / (length - 1)))

@@ -3,7 +3,7 @@
 import math
 import numbers
 
-from gpusamp.errors import InputError
+from gpusamp.errors import InputError, TooLarge
 
 HULL_STEPS = 5 * 10**11
 """Points squared times dimension squared, over all the hulls of a propagation."""
@@ -45,11 +45,9 @@ WIDE = 200
 """How many steps on int64 one step on Python's integers counts for."""
 
 
-class TooLarge(InputError):
-    """The request would not finish in reasonable time. The message gives its size."""
-
-    def __init__(self, size: str) -> None:
-        super().__init__(f"{size}; ask for less, or raise the limits with --effort (effort= in Python)")
+def too_large(size: str) -> TooLarge:
+    """The error for work past a limit. `size` says how large the work is."""
+    return TooLarge(f"{size}; ask for less, or raise the limits with --effort (effort= in Python)")
 
 
 def check_effort(effort: object) -> float:
@@ -62,7 +60,7 @@ def check_effort(effort: object) -> float:
 def check_size(size: int, limit: float, what: str) -> None:
     """Refuse a `size` past `limit`. `what` has a {} for it."""
     if size > limit:
-        raise TooLarge(f"{what.replace('{}', format_count(size))}, and the limit is {int(limit):,}")
+        raise too_large(f"{what.replace('{}', format_count(size))}, and the limit is {int(limit):,}")
 
 
 def format_count(count: int) -> str:

@@ -118,7 +118,7 @@ class _FaceCounter:
         self.faces[dim] += 1
         self.visited += 1
         if self.visited > self.limit:
-            raise limits.TooLarge(
+            raise limits.too_large(
                 f"this polytope of dimension {len(self.faces)} has over {int(self.limit):,} faces to count"
             )
         if dim + 1 == len(self.faces):

@@ -44,7 +44,7 @@ class Slice:
         """The slice on which each of `groups` is one varying cost."""
         entries = HMMFamily.around(hmm, *groups).entries
         named = [[group] if isinstance(group, str) else list(group) for group in groups]
-        codes, k, m = hmm.encode(obs), len(hmm.states), len(hmm.symbols)
+        codes, k, m = hmm.alphabet.encode(obs), len(hmm.states), len(hmm.symbols)
         if codes.ndim != 1 or not len(codes):
             raise InputError(f"obs must be one sequence of symbols, not of shape {codes.shape}")
         check_memory("the traceback", len(codes) * (2 * k + 24), "give a part of the sequence")

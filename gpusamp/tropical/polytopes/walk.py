@@ -16,7 +16,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from gpusamp.devices import check_memory
-from gpusamp.errors import InputError
+from gpusamp.errors import TooLarge
 from gpusamp.progress import Progress
 from gpusamp.tropical.polytopes import limits
 from gpusamp.tropical.polytopes.convexity import describe_cones
@@ -52,7 +52,7 @@ class _Graphs:
         steps[upward, -1:] = 1
         lengths = divisors(steps)
         if magnitude(lengths) * len(vertices) >= 2**63:
-            raise InputError(f"an edge has {magnitude(lengths):,} lattice steps, which is too many to add up")
+            raise TooLarge(f"an edge has {magnitude(lengths):,} lattice steps, which is too many to add up")
         directions, numbers = distinct(steps // lengths[:, None])
         order = np.argsort(np.abs(directions).sum(axis=1), kind="stable")  # short ones leave less to cut
         starts = np.searchsorted(sources, np.arange(len(points) + 1))
@@ -123,7 +123,7 @@ class _Walker:
             share = min(self.budget * edges.shape[0] / (count - first), limits.CONE_STEPS * self.effort)
             found = describe_cones(self.rows, edges.indptr, edges.indices, share)
             if found.left < 0:
-                raise limits.TooLarge(self._size(f"{self.done + count:,}") + ", whose cones take too long")
+                raise limits.too_large(self._size(f"{self.done + count:,}") + ", whose cones take too long")
             self.budget -= share - found.left
             facets = np.flatnonzero(found.is_facet)
             owners = first + np.repeat(np.arange(len(found.sizes)), found.sizes)
