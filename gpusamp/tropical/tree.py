@@ -1,4 +1,4 @@
-"""Rooted trees."""
+"""Rooted trees, and their Newick text."""
 
 import functools
 import io
@@ -16,18 +16,13 @@ from gpusamp.errors import InputError, require
 from gpusamp.tropical.costs import as_names, as_numbers, check_shape, refuse_entries
 
 _PLAIN_LABEL = r"[^\s()\[\]':;,]+"
-_TOKEN = re.compile(
-    rf"(?P<skip>\s+|\[[^\[\]]*\])|(?P<label>'(?:[^']|'')*'|{_PLAIN_LABEL})"
-    r"|(?P<length>:\s*[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)|(?P<mark>.)"
-)
-_MAY_FOLLOW = {
-    "(": ("(", "label", "length", ",", ")"),
-    ",": ("(", "label", "length", ",", ")"),
-    ")": ("label", "length", ",", ")", ";"),
-    "label": ("length", ",", ")", ";"),
-    "length": (",", ")", ";"),
-    ";": (),
-}
+_QUOTED_LABEL = r"'(?:[^']|'')*'"
+_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+_BLANKS = r"(?:\s|\[[^\[\]]*\])*+"  # a comment in square brackets counts as a blank
+_NODE = rf"{_BLANKS}(?:{_QUOTED_LABEL}|{_PLAIN_LABEL})?{_BLANKS}(?::{_BLANKS}{_NUMBER}{_BLANKS})?"
+_LEAF_WITH_BRACKETS = rf"(?:{_BLANKS}\()*+{_NODE}(?:\){_NODE})*+"
+_NEWICK = re.compile(rf"(?={_BLANKS}\(){_LEAF_WITH_BRACKETS}(?:,{_LEAF_WITH_BRACKETS})*+(?:;{_BLANKS})?")
+_SUPPORT = re.compile(rf"(?:{_NUMBER}|[-*])?(?:/(?:{_NUMBER}|[-*])?)*")  # as in 95, 0.9/100 or -/70
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -66,7 +61,9 @@ class Tree:
 
     @classmethod
     def from_newick(cls, text: str) -> "Tree":
-        """The one tree in `text`, in preorder. Inner labels that repeat or are numbers are dropped.
+        """The one tree in `text`, with its nodes in preorder.
+
+        An ancestor's label is not its name if it repeats, or is a support value such as 95 or 95/100.
 
         >>> tree = Tree.from_newick("((a:0.1,b:0.2)ab:0.3,c:0.4);")
         >>> tree.names, tree.parents.tolist()
@@ -74,7 +71,7 @@ class Tree:
         """
         newick = require("Bio.Phylo.NewickIO", "reading Newick")
         try:
-            (parsed,) = newick.parse(io.StringIO(_well_formed(text)))
+            (parsed,) = newick.parse(io.StringIO(_normalised(text)))
         except newick.NewickError as error:
             raise InputError(f"not a Newick tree: {error}") from None
         clades: list[Any] = []
@@ -85,14 +82,14 @@ class Tree:
             parents.append(parent)
             clades.append(clade)
         uses = Counter(clade.name for clade in clades)
-        return cls(
-            parents,
-            [None if clade.clades and uses[clade.name] > 1 else clade.name for clade in clades],
-            [np.nan if clade.branch_length is None else clade.branch_length for clade in clades],
-        )
+        for clade in clades:
+            if clade.clades and (uses[clade.name] > 1 or _SUPPORT.fullmatch(clade.name or "")):
+                clade.name = None
+        lengths = [np.nan if clade.branch_length is None else clade.branch_length for clade in clades]
+        return cls(parents, [clade.name for clade in clades], lengths)
 
     def to_newick(self) -> str:
-        """The tree with every node's name.
+        """The tree as Newick text, with the name of every node.
 
         >>> Tree.from_newick("(a:0.5,'b c');").to_newick()
         "(a:0.5,'b c')node0;"
@@ -114,30 +111,33 @@ class Tree:
 
     @functools.cached_property
     def leaves(self) -> np.ndarray:
-        """The other nodes, in order."""
+        """The nodes that have no children, in order."""
         return np.setdiff1d(np.arange(len(self.parents)), self.ancestors)
 
 
-def _well_formed(text: str) -> str:
-    """One tree, without blanks and comments. Biopython would skip over whatever else it does not expect."""
-    kept, previous, depth = [], ",", 0
-    for token in _TOKEN.finditer("".join(text.splitlines())):  # some programs wrap lines inside a name
-        if token.lastgroup == "skip":
-            continue
-        kind = token.group() if token.lastgroup == "mark" else str(token.lastgroup)
-        depth += (kind == "(") - (kind == ")")
-        if kind not in _MAY_FOLLOW[previous] or depth < (kind == ",") or (kind == ";" and depth):
-            hint = {";": "; give one tree", "label": "; quote a name with spaces, as in 'a b'"}
-            raise InputError(
-                f"not a Newick tree: unexpected {token.group()[:30]!r} at character {token.start() + 1:,}"
-                + (hint.get(previous, "") if previous in (";", kind) else "")
-            )
-        if kind == "length" and math.isinf(float(token.group()[1:])):
-            raise InputError(f"the length at character {token.start() + 1:,} is too large")
-        kept.append(f":{float(token.group()[1:])!r}" if kind == "length" else token.group())
-        previous = kind
-    if depth or "(" not in kept:
-        raise InputError(
-            "not a Newick tree: " + ("a bracket is not closed" if depth else "it has no brackets")
+def _normalised(text: str) -> str:
+    """Check the syntax of one tree, and return it without blanks and comments.
+
+    Biopython skips over text that it does not expect, so it would read "Homo sapiens" as "sapiens".
+    """
+    text = "".join(text.splitlines())  # some programs wrap lines inside a name
+    if not (valid := _NEWICK.match(text)):
+        raise InputError(f"not a Newick tree, which starts with '(', not {text[:20]!r}")
+    if rest := text[valid.end() :]:
+        hint = (
+            "give one tree"
+            if rest[0] == "("
+            else "a length is a number; quote a name with spaces, as in 'a b'"
         )
-    return "".join(kept)
+        raise InputError(
+            f"not a Newick tree: unexpected {rest[:20]!r} at character {valid.end() + 1:,}; {hint}"
+        )
+
+    def plain(found: re.Match[str]) -> str:
+        if found["length"] and math.isinf(float(found["length"])):
+            raise InputError(f"the length at character {found.start() + 1:,} is too large")
+        return f":{float(found['length'])!r}" if found["length"] else found["label"] or ""
+
+    return re.sub(
+        rf"(?P<label>{_QUOTED_LABEL})|:{_BLANKS}(?P<length>{_NUMBER})|(?=[\s\[]){_BLANKS}", plain, text
+    )

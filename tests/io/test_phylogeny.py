@@ -20,15 +20,98 @@ def test_every_format_gives_the_same_rows(tmp_path, dialect):
     assert read_alignment(tmp_path / "rows", Tree([-1, 0, 0], [None, *ROWS])) == ROWS
 
 
+def nexus(options, matrix):
+    return f"#NEXUS\nbegin data;\ndimensions ntax=2 nchar=4;\nformat {options};\nmatrix\n{matrix}\n;\nend;\n"
+
+
+def mafft(*names):
+    rows = "".join(f"{name[:15]:15} acgt\n" for name in names)
+    return f"CLUSTAL format alignment by MAFFT FFT-NS-2 (v7.505)\n\n\n{rows}{'':15} ****\n"
+
+
+BLOCKS = """#NEXUS
+begin taxa; [the labels] dimensions ntax=2; taxlabels a-1 b; end;
+begin characters; dimensions nchar=4; format datatype=dna interleave; matrix
+a-1 AC
+b AC
+
+a-1 G{CT}
+b GT
+; end;
+begin trees; translate 1 a-1, 2 b; tree t = (1,2); end;
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, *leaves):
+        (tmp_path / "rows").write_text(text)
+        tree = Tree([-1] + [0] * len(leaves), [None, *leaves]) if leaves else None
+        return read_alignment(tmp_path / "rows", tree)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        (nexus("datatype=standard", "a 01?-\nb 0121"), {"a": "01?-", "b": "0121"}),
+        (
+            nexus('datatype=standard symbols="01" missing=N gap=~', "a 01N~\nb 1{01}(01)0"),
+            {"a": "01?-", "b": "1??0"},
+        ),
+        (nexus("datatype=dna", "a-1 AC{CT}(AG)\nb_2 AC{ACGT}-"), {"a-1": "ACYR", "b_2": "ACN-"}),
+        (nexus("datatype=dna matchchar=.", "a-1 ACGT\n'b c' ..A."), {"a-1": "ACGT", "b c": "ACAT"}),
+        (nexus("datatype=protein", "a AC{DN}T\nb ACGX"), {"a": "ACBT", "b": "ACGX"}),
+        (BLOCKS, {"a-1": "ACGY", "b": "ACGT"}),
+        ("2 8\nHomo_sapiens ACGT\nacgt\nb AC-T\nAC?T\n", {"Homo_sapiens": "ACGTacgt", "b": "AC-TAC?T"}),
+        (" 2 4\na\nMKLV\n\nA\nMK\nIV\n", {"a": "MKLV", "A": "MKIV"}),
+    ],
+)
+def test_alignments_as_programs_write_them(read, text, rows):
+    assert read(text) == rows
+
+
+def test_a_nexus_file_that_is_cut_anywhere_in_its_data_is_refused(read):
+    for stop in range(len("#NEXUS"), BLOCKS.index("b GT") + len("b GT")):
+        with pytest.raises(InputError):
+            read(BLOCKS[:stop])
+
+
+def test_a_refused_set_of_states_does_not_affect_the_next_file(read):
+    with pytest.raises(InputError, match="no letter stands for the set"):
+        read(nexus("datatype=protein", "a AC{AC}T\nb ACGX"))
+    assert read(nexus("datatype=protein", "a-1 ACAT\nb ACGX")) == {"a-1": "ACAT", "b": "ACGX"}
+
+
+def test_names_that_mafft_cut_are_matched_unless_they_are_ambiguous(read):
+    leaves = ["Homo_sapiens_neanderthalensis", "Homo_sapiens_sapiens", "Pan"]
+    assert list(read(mafft(*leaves), *leaves)) == leaves
+    for leaves in (
+        ["Canis_lupus_familiaris", "Canis_lupus_famelicus"],
+        ["Canis_lupus_fam", "Canis_lupus_fam2"],
+    ):
+        with pytest.raises(InputError, match=f"'Canis_lupus_fam' is cut short, and could be {leaves[0]}, "):
+            read(mafft(*leaves), *leaves)
+
+
+def test_a_whole_name_is_kept_though_another_starts_with_it(read):
+    leaves = ["sample_001", "sample_0012"]
+    assert list(read(mafft(*leaves), *leaves)) == leaves
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("2 4\na ACGT\nb AC\n", "not a valid phylip"),
-        ("CLUSTAL\n\n\n", "not a valid clustal"),
+        ("2 4\na ACGT\nb ..C.\n", "Invalid state symbol for taxon 'b': '.'"),
+        (nexus("datatype=dna interleave", "a-1 AC\nb AC"), "the length that NCHAR gives"),
+        (nexus("datatype=continuous", "a 1 2 3 4\nb 1 2 3 4"), "discrete characters"),
+        (nexus('datatype=standard symbols="012"', "a 012{01}\nb 0121"), "set of states {0,1}"),
+        ("CLUSTAL\n\n\n", "ends after its first line"),
         ("(a,b);", "not FASTA"),
     ],
 )
-def test_a_broken_alignment_is_refused(tmp_path, text, message):
-    (tmp_path / "rows").write_text(text)
+def test_a_broken_alignment_is_refused(read, text, message):
     with pytest.raises(InputError, match=message):
-        read_alignment(tmp_path / "rows")
+        read(text)

@@ -95,6 +95,13 @@ def test_an_impossible_column_claims_no_states(backend):
     assert model.log_likelihood([0, 1], backend=backend) == -math.inf
 
 
+@pytest.mark.parametrize("label", ["95", "0.99", "95/100", "87.5/0.99/100", "-/70", "*/1e-3", "/100"])
+def test_a_support_value_is_not_a_name(label):
+    tree = Tree.from_newick(f"((1/2:[&rate=1]0.1,b:2.){label}:3,(c,d)H1/H2)e;")
+    assert tree.names == ("e", "node1", "1/2", "b", "H1/H2", "c", "d")
+    assert tree.lengths[1:4].tolist() == [3, 0.1, 2]
+
+
 def test_a_deep_tree_neither_recurses_nor_underflows():
     text = "(" * 2999 + "x0" + "".join(f",x{leaf})" for leaf in range(1, 3000)) + ";"
     tree = Tree.from_newick(text)
@@ -110,6 +117,7 @@ def test_a_deep_tree_neither_recurses_nor_underflows():
         ("('a (x); y':1e-1,b:0.1);", ["a (x); y", "b"]),
         ("[&R] (\n'it''s' : 1. ,\tb[&&NHX:S=x]:2 )\n", ["it's", "b"]),
         ("((a,b)95/100,(c,d)95/100)0.9;", ["a", "b", "c", "d"]),
+        ("(a:[&rate=1]0.1,'[b]'[&x={1,2}] : [&y] 2[&z]);", ["a", "[b]"]),
         ("(1,(Gink\ngo,中));", ["1", "Ginkgo", "中"]),
     ],
 )
@@ -125,12 +133,12 @@ def test_newick_as_programs_write_it(text, leaves):
     ("call", "message"),
     [
         (lambda: Tree.from_newick("(Homo sapiens,b);"), "quote a name"),
-        (lambda: Tree.from_newick("(a:x,b);"), "unexpected ':' at character 3"),
-        (lambda: Tree.from_newick("((a,b);"), "unexpected ';'"),
+        (lambda: Tree.from_newick("(a:x,b);"), "unexpected ':x,b.*' at character 3"),
+        (lambda: Tree.from_newick("((a,b);"), "2 open vs 1 close"),
         (lambda: Tree.from_newick("(a,b);(a,b);"), "give one tree"),
         (lambda: Tree.from_newick("(a:1e999,b);"), "character 3 is too large"),
         (lambda: TreeModel(PAIR, np.eye(2), symbols=[1, 2]), "is the number 1"),
-        (lambda: Tree.from_newick(""), "no brackets"),
+        (lambda: Tree.from_newick(""), "starts with"),
         (lambda: Tree.from_newick("(a,a);"), "'a' comes twice"),
         (lambda: Tree([-1, 2, 0]), r"parents\[1\] is 2"),
         (lambda: TreeModel.jukes_cantor(Tree.from_newick("(a:1,b);")), "above 'b' has no length"),
