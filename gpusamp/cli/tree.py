@@ -35,24 +35,26 @@ def tree(
 
     out = out and check_output(out, FASTA_SUFFIXES, overwrite=force)
     named_tree = named_tree and check_output(named_tree, _NEWICK_SUFFIXES, overwrite=force)
-    shape = read_tree(newick)
-    markov = read_tree_model(model, shape) if model else TreeModel.jukes_cantor(shape)
-    if any(len(symbol) != 1 for symbol in markov.symbols):
+    phylogeny = read_tree(newick)
+    tree_model = read_tree_model(model, phylogeny) if model else TreeModel.jukes_cantor(phylogeny)
+    if any(len(symbol) != 1 for symbol in tree_model.symbols):
         raise InputError(f"{model}: each symbol of an alignment must be one character")
-    rows = read_alignment(alignment, shape)
+    rows = read_alignment(alignment, phylogeny)
     with progress_bar("pruning"):
-        states, cost = markov.explain(rows, backend=backend)
-        log_likelihood = markov.log_likelihood(rows, backend=backend).sum()
+        states, cost = tree_model.explain(rows, backend=backend)
+        log_likelihood = tree_model.log_likelihood(rows, backend=backend).sum()
     if cost.sum() == math.inf:
         raise InputError(f"column {cost.argmax() + 1:,} is impossible under the model: its cost is inf")
-    print(f"{len(rows):,} leaves, {len(cost):,} columns")
-    print(f"log-likelihood {log_likelihood:z.6f}\ncost of the best ancestors {cost.sum():z.6f}")
     if out:
-        letters = np.array(markov.symbols)
+        letters = np.array(tree_model.symbols)
         sequences = (letters[row].tobytes().decode("utf-32") for row in states)
         write_fasta(
-            zip((shape.names[v] for v in shape.ancestors), sequences, strict=True), out, overwrite=force
+            zip((phylogeny.names[v] for v in phylogeny.ancestors), sequences, strict=True),
+            out,
+            overwrite=force,
         )
     if named_tree:
         with atomic(named_tree) as scratch:
-            scratch.write_text(shape.to_newick() + "\n", encoding="utf-8")
+            scratch.write_text(phylogeny.to_newick() + "\n", encoding="utf-8")
+    print(f"{len(rows):,} leaves, {len(cost):,} columns")
+    print(f"log-likelihood {log_likelihood:z.6f}\ncost of the best ancestors {cost.sum():z.6f}")

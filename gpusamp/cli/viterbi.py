@@ -59,25 +59,29 @@ def viterbi(
         if not summary:
             raise InputError(f"{fasta} has no record {record!r}")
 
+    lines: Iterable[str] = []
     if out:
         with progress_bar("decoding"):
             write_bed(paths(), hmm.states, out, overwrite=force)
+    elif plot:  # the lines wait until the picture is saved
+        with progress_bar("decoding"):
+            lines = ["".join(bed_lines(name, path, hmm.states)) for name, path in paths()]
     else:
-        for name, path in paths():
-            sys.stdout.writelines(bed_lines(name, path, hmm.states))
-    print("\n".join(summary), file=sys.stdout if out else sys.stderr)
+        lines = (line for name, path in paths() for line in bed_lines(name, path, hmm.states))
     if plot:
         if not to_plot:
             raise InputError(f"{fasta} has no symbols to plot")
         name, sequence, path = to_plot[0]
         posterior = hmm.posterior(sequence, backend=_quickest(hmm, [sequence], backend))
         save_figure(plot_decoding(path, posterior, hmm.states, name), plot, overwrite=force)
+    sys.stdout.writelines(lines)
+    print("\n".join(summary), file=sys.stdout if out else sys.stderr)
 
 
 def _decoded(
     hmm: HMM, records: Iterable[tuple[str, str]], backend: str
 ) -> Iterator[tuple[str, str, np.ndarray, float]]:
-    """Each record's name, sequence, path and cost."""
+    """Yield each record's name, sequence, path and cost."""
     for batch in _batches(records):
         sequences = [*batch.values(), ""]  # or records of one letter would read as one sequence
         try:
@@ -99,6 +103,7 @@ def _quickest(hmm: HMM, sequences: list[str], backend: str) -> str:
 
 
 def _batches(records: Iterable[tuple[str, str]]) -> Iterator[dict[str, str]]:
+    """Yield the records in groups of about `_BATCH` symbols."""
     batch, size = {}, 0
     for name, sequence in records:
         batch[name], size = sequence, size + len(sequence)
