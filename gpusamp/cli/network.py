@@ -30,26 +30,28 @@ def network(
     force: Force = False,
 ) -> None:
     """Print the most probable explanation of the evidence, and the marginal of each variable."""
-    from gpusamp.io.bif import read_bif
     from gpusamp.io.cases import read_cases
+    from gpusamp.tropical import BayesNet
 
     if cases and evidence:
         raise InputError("give --evidence or --cases, not both")
     out = out and check_output(out, [".json"], overwrite=force)
-    net = read_bif(bif)
+    net = BayesNet.from_bif(bif)
     rows = read_cases(cases, net) if cases else [_parse_evidence(evidence or [])]
     with progress_bar("eliminating"):
         answers = _answers(net, rows, backend)
+    impossible = sum(answer["explanation"] is None for answer in answers)
     if cases:
         document = "[\n" + ",\n".join(json.dumps(answer, ensure_ascii=False) for answer in answers) + "\n]"
-        impossible = sum(answer["explanation"] is None for answer in answers)
-        print(f"{len(answers):,} cases, {impossible:,} of them impossible" if out else document)
+        report = f"{len(answers):,} cases, {impossible:,} of them impossible" if out else document
+    elif impossible:
+        raise InputError("the evidence is impossible in this network: its cost is inf")
     else:
-        document = json.dumps(answers[0], ensure_ascii=False, indent=2)
-        _show(answers[0])
+        document, report = json.dumps(answers[0], ensure_ascii=False, indent=2), _as_table(answers[0])
     if out:
         with atomic(out) as scratch:
             scratch.write_text(document + "\n", encoding="utf-8")
+    print(report)
 
 
 def _parse_evidence(pairs: list[str]) -> dict[str, str]:
@@ -64,7 +66,7 @@ def _parse_evidence(pairs: list[str]) -> dict[str, str]:
 
 
 def _answers(net: BayesNet, rows: list[dict[str, str]], backend: str) -> list[dict[str, Any]]:
-    """One JSON object for each row. All but the evidence is null if that is impossible."""
+    """One JSON object for each row of evidence. If a row is impossible, its other entries are null."""
     assignments, costs = net.explain(rows, backend=backend)
     log_likelihoods, marginals = (
         net.log_likelihood(rows, backend=backend),
@@ -82,14 +84,14 @@ def _answers(net: BayesNet, rows: list[dict[str, str]], backend: str) -> list[di
     return answers
 
 
-def _show(answer: dict[str, Any]) -> None:
-    if answer["explanation"] is None:
-        raise InputError("the evidence is impossible in this network: its cost is inf")
+def _as_table(answer: dict[str, Any]) -> str:
+    """One answer as text, with a line for each variable."""
     lines = [("variable", "explanation", "marginal")]
     for name, state in answer["explanation"].items():
         marginal = ", ".join(f"{option} {share:.4g}" for option, share in answer["marginals"][name].items())
         lines.append((name, state, "observed" if name in answer["evidence"] else marginal))
     first, second = (max(len(line[column]) for line in lines) for column in (0, 1))
-    for name, state, marginal in lines:
-        print(f"{name:{first}}  {state:{second}}  {marginal}")
-    print(f"log-likelihood {answer['log_likelihood']:z.6f}\ncost of the explanation {answer['cost']:z.6f}")
+    table = [f"{name:{first}}  {state:{second}}  {marginal}" for name, state, marginal in lines]
+    table.append(f"log-likelihood {answer['log_likelihood']:z.6f}")
+    table.append(f"cost of the explanation {answer['cost']:z.6f}")
+    return "\n".join(table)

@@ -8,7 +8,7 @@ import numpy as np
 from gpusamp.errors import InputError
 from gpusamp.io.output import PathLike, atomic, check_output
 
-_CHUNK = 2**20
+_CHUNK = 2**20  # positions that are searched for changes of state at once
 
 
 def bed_lines(name: str, path: np.ndarray, states: Sequence[str]) -> Iterator[str]:

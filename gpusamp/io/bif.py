@@ -9,10 +9,7 @@ import numpy as np
 
 from gpusamp.devices import check_memory
 from gpusamp.errors import InputError
-from gpusamp.io.output import PathLike
-from gpusamp.io.text import open_text
-from gpusamp.tropical.costs import first_true
-from gpusamp.tropical.network import BayesNet
+from gpusamp.io.rounding import rescale_rounded
 
 _QUOTED_OR_COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _QUOTED_OR_MARK = re.compile(r'"[^"\n]*"|[{};]')
@@ -21,7 +18,7 @@ _ROW = re.compile(r"(?:(table|default)\b|\((.*)\))(.*)", re.DOTALL)
 
 
 class Statement(NamedTuple):
-    """Text that starts in this `line`; with the statements in its braces, if it heads a block."""
+    """A statement's `text` and first `line`. If it heads a block, `body` has the statements inside."""
 
     line: int
     text: str
@@ -31,18 +28,13 @@ class Statement(NamedTuple):
         return InputError(f"line {self.line}: {cause}")
 
 
-def read_bif(path: PathLike) -> BayesNet:
-    """The network in a file that is plain or gzipped."""
-    with open_text(path) as file:
-        return parse_bif(file.read())
+def parse_bif(text: str) -> tuple[dict[str, list[str]], dict[str, list[str]], dict[str, np.ndarray]]:
+    """The states, the parents and the table of each variable, as `BayesNet` takes them.
 
+    Rows are matched by the states that label them, so they may come in any order.
 
-def parse_bif(text: str) -> BayesNet:
-    """The network in `text`. Rows are matched by the states that label them, so their order is free.
-
-    >>> net = parse_bif("variable a { type discrete [2] { no, yes }; } probability (a) { table 0.3, 0.7; }")
-    >>> net.states, net.tables
-    ({'a': ('no', 'yes')}, {'a': array([0.3, 0.7])})
+    >>> parse_bif("variable a { type discrete [2] { no, yes }; } probability (a) { table 0.3, 0.7; }")
+    ({'a': ['no', 'yes']}, {'a': []}, {'a': array([0.3, 0.7])})
     """
     states: dict[str, list[str]] = {}
     families: dict[str, tuple[list[str], Statement]] = {}
@@ -59,7 +51,7 @@ def parse_bif(text: str) -> BayesNet:
             families[name] = parents, block
         elif not re.match(r"network\b", block.text):
             raise block.error(f"expected network, variable or probability, not {block.text[:30]!r}")
-    return BayesNet(
+    return (
         states,
         {name: parents for name, (parents, _) in families.items()},
         {name: _table(block, [*parents, name], states) for name, (parents, block) in families.items()},
@@ -67,7 +59,7 @@ def parse_bif(text: str) -> BayesNet:
 
 
 def _blocks(text: str) -> Iterator[Statement]:
-    """The blocks, without comments and properties."""
+    """Yield the top-level blocks of `text`, without their comments and properties."""
     text = _QUOTED_OR_COMMENT.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
     depth, start, line, head = 0, 0, 1, Statement(1, "")
     body: list[Statement] = []
@@ -97,7 +89,7 @@ def _blocks(text: str) -> Iterator[Statement]:
 
 
 def _names(text: str) -> list[str]:
-    """Names parted by commas; or by blanks, if there is no comma."""
+    """The names in a list that is separated by commas, or by blanks if it has no comma."""
     pattern = r'"[^"]*"|[^\s",][^",]*' if "," in text else r'"[^"]*"|[^\s"]+'
     return [name.strip().strip('"') for name in re.findall(pattern, text)]
 
@@ -123,7 +115,7 @@ def _numbers(row: Statement, text: str, count: int) -> np.ndarray:
 
 
 def _table(block: Statement, scope: list[str], states: dict[str, list[str]]) -> np.ndarray:
-    """The table over `scope`, whose last variable is the child."""
+    """The table in `block`, with an axis for each variable of `scope`: the parents, then the child."""
     for name in scope:
         if name not in states:
             raise block.error(f"variable {name!r} is not declared")
@@ -147,11 +139,12 @@ def _table(block: Statement, scope: list[str], states: dict[str, list[str]]) -> 
             table[index] = _numbers(row, numbers, shape[-1])
         given[index] = True
     if default is not None:
-        return np.where(given[..., None], table, default)
-    if not given.all():
-        absent = ", ".join(states[name][at] for name, at in zip(parents, first_true(~given), strict=True))
+        table[~given] = default
+    elif not given.all():
+        first = np.unravel_index(given.argmin(), given.shape)
+        absent = ", ".join(states[name][at] for name, at in zip(parents, first, strict=True))
         raise block.error(f"{child!r} has no probabilities" + (f" for ({absent})" if absent else ""))
-    return table
+    return rescale_rounded(table)
 
 
 def _row_index(

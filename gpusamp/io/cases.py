@@ -7,32 +7,50 @@ from gpusamp.errors import InputError
 from gpusamp.io.output import PathLike
 from gpusamp.io.text import open_text
 from gpusamp.tropical.costs import as_names, listing
-from gpusamp.tropical.network import BayesNet
+from gpusamp.tropical.network import BayesNet, find_state
 
-_UNOBSERVED = ("", "?", "*", "NA", "N/A")
+_UNOBSERVED = ("", "?", "*", "na", "n/a", "#n/a", "<na>", "nan")
 
 
 def read_cases(path: PathLike, net: BayesNet) -> list[dict[str, str]]:
     """One {variable: state} for each row under a header of variables.
 
-    A cell that is empty, or holds ?, *, NA or N/A without that being a state, is unobserved.
-    Blank lines are skipped; but between the rows of a single column, each is an empty cell.
+    A cell that is empty, or holds ?, *, NA, N/A or NaN without that being a state, is unobserved.
+    Blank lines are skipped, except in a file of one column, where each is an empty cell.
     """
     with open_text(path) as file:
-        text = file.read().strip(" \n")
-        delimiter = max(",;\t", key=text.partition("\n")[0].count)
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        try:
-            rows = [[cell.strip() for cell in row] or [""] for row in reader]
-        except csv.Error as error:
-            raise InputError(f"line {reader.line_num}: {error}") from error
-        rows = [row for row in rows if row != [""] or len(rows[0]) == 1]
+        rows = _rows(file.read().strip(" \n"), net)
         if len(rows) < 2:
             raise InputError("it needs a header of variables, and a row of states for each case")
-        for name in as_names("the header", filter(None, rows[0])):
+        header, *cases = _without_row_names(rows)
+        for name in as_names("the header", filter(None, header)):
             if name not in net.states:
                 raise InputError(f"the header has {name!r}, but the variables are {listing(net.variables)}")
-        return [_case(number, rows[0], row, net) for number, row in enumerate(rows[1:], 1)]
+        return [_case(number, header, row, net) for number, row in enumerate(cases, 1)]
+
+
+def _rows(text: str, net: BayesNet) -> list[list[str]]:
+    """The cells of each row. The header shows whether commas, semicolons, tabs or blanks separate them."""
+    header = text.partition("\n")[0]
+    delimiter = max(",;\t", key=header.count)
+    if delimiter not in header and header.strip(' "') not in net.states:
+        delimiter = " "
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    try:
+        rows = [[cell.strip() for cell in row] or [""] for row in reader]
+    except csv.Error as error:
+        raise InputError(f"line {reader.line_num}: {error}") from error
+    return [row for row in rows if row != [""] or len(rows[0]) == 1]
+
+
+def _without_row_names(rows: list[list[str]]) -> list[list[str]]:
+    """Drop a first column of distinct labels that has no heading, as R and pandas write it."""
+    header, *cases = rows
+    if all(len(row) == len(header) + 1 for row in cases) and any(row[-1] for row in cases):
+        header = ["", *header]  # R's write.table leaves out the empty cell too
+    if not header[0] and len({row[0] for row in cases}) == len(cases):
+        return [row[1:] for row in (header, *cases)]
+    return rows
 
 
 def _case(number: int, header: list[str], row: list[str], net: BayesNet) -> dict[str, str]:
@@ -40,8 +58,8 @@ def _case(number: int, header: list[str], row: list[str], net: BayesNet) -> dict
         raise InputError(f"case {number:,} has {len(row)} cells, and the header has {len(header)}")
     case = {}
     for name, cell in zip(header, row, strict=True):
-        if cell in net.states.get(name, ()):
-            case[name] = cell
-        elif cell not in _UNOBSERVED:
+        if (state := find_state(cell, net.states.get(name, ()))) is not None:
+            case[name] = state
+        elif cell.lower() not in _UNOBSERVED:
             raise InputError(f"case {number:,}: {cell!r} is not a state of the column {name!r}")
     return case

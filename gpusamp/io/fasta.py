@@ -36,7 +36,7 @@ def parse_fasta(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
 
 
 def with_distinct_names(records: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
-    """The records, each of which must have a name of its own."""
+    """Yield the records, and refuse one whose name is empty or repeated."""
     seen = set()
     for number, (name, sequence) in enumerate(records, 1):
         if not name or name in seen:

@@ -5,20 +5,21 @@ from typing import Any
 
 from gpusamp.errors import InputError
 from gpusamp.io.output import PathLike
-from gpusamp.io.text import parse_json, reading
+from gpusamp.io.rounding import rescale_rounded
+from gpusamp.io.text import open_text, parse_json
+from gpusamp.tropical.costs import as_numbers
 from gpusamp.tropical.hmm import HMM
 from gpusamp.tropical.tree import Tree
 from gpusamp.tropical.tree_model import TreeModel
 
 _REMARKS = ("name", "description", "comment")
+_PROBABILITIES = ("transition", "emission", "initial", "root")
 
 
 def read_hmm(path: PathLike) -> HMM:
-    """The model with the keys transition and emission, and if wanted initial, states and symbols."""
-    with reading(path) as file:
-        fields = _fields(
-            file.read_text(encoding="utf-8-sig"), ["transition", "emission", "initial", "states", "symbols"]
-        )
+    """The model with the keys transition and emission, and optionally initial, states and symbols."""
+    with open_text(path) as file:
+        fields = _fields(file.read(), ["transition", "emission", "initial", "states", "symbols"])
         for key in ("transition", "emission"):
             if key not in fields:
                 raise InputError(f"it has no {key!r}")
@@ -26,16 +27,16 @@ def read_hmm(path: PathLike) -> HMM:
 
 
 def read_tree_model(path: PathLike, tree: Tree) -> TreeModel:
-    """The model on `tree` with the key transition or rates, and if wanted root and symbols."""
-    with reading(path) as file:
-        fields = _fields(file.read_text(encoding="utf-8-sig"), ["transition", "rates", "root", "symbols"])
+    """The model on `tree` with the key transition or rates, and optionally root and symbols."""
+    with open_text(path) as file:
+        fields = _fields(file.read(), ["transition", "rates", "root", "symbols"])
         if ("transition" in fields) == ("rates" in fields):
             raise InputError("it must have one of 'transition' and 'rates'")
         return TreeModel.from_rates(tree, **fields) if "rates" in fields else TreeModel(tree, **fields)
 
 
 def _fields(text: str, keys: Sequence[str]) -> dict[str, Any]:
-    """The entries that are not null. A misspelt key is refused, or its default would silently stand in."""
+    """The non-null entries of a JSON object. Unknown keys are refused, or a typo would select a default."""
     document = parse_json(text)
     if not isinstance(document, dict):
         raise InputError(f"it must hold one JSON object, with keys among {', '.join(keys)}")
@@ -44,4 +45,12 @@ def _fields(text: str, keys: Sequence[str]) -> dict[str, Any]:
             raise InputError(f"unknown key {key!r}; the keys are {', '.join(keys)}")
     if isinstance(document.get("symbols"), list):  # sequences in files are text, so 6 can only mean "6"
         document["symbols"] = [str(symbol) for symbol in document["symbols"]]
-    return {key: document[key] for key in keys if document.get(key) is not None}
+    fields = {key: document[key] for key in keys if document.get(key) is not None}
+    return fields | {key: _rescaled(key, fields[key]) for key in _PROBABILITIES if key in fields}
+
+
+def _rescaled(name: str, value: Any) -> Any:
+    """A table of probabilities, or a dict of them, with its rounded rows rescaled."""
+    if isinstance(value, dict):
+        return {node: _rescaled(f"{name}[{node!r}]", table) for node, table in value.items()}
+    return rescale_rounded(as_numbers(name, value).astype(float)) if isinstance(value, list) else value

@@ -3,7 +3,7 @@
 import graphlib
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -31,8 +31,8 @@ class BayesNet:
 
     `tables[name]` has one axis for each parent, in order, and last the variable's own, which sums to 1.
 
-    Each question takes `evidence`: {name: state}, or a list of such rows to answer as one batch.
-    A state of None is unobserved. Tables that would not fit in memory are refused before any is built.
+    Each method takes `evidence`: {name: state}, or a list of such rows to answer as one batch. A state of
+    None or NaN is unobserved. Tables that would not fit in memory are refused before any is built.
 
     >>> net = BayesNet(
     ...     states={"rain": ["no", "yes"], "grass": ["dry", "wet"]},
@@ -79,9 +79,11 @@ class BayesNet:
     @classmethod
     def from_bif(cls, path: str | os.PathLike[str]) -> "BayesNet":
         """The network in a BIF file, plain or gzipped."""
-        from gpusamp.io.bif import read_bif
+        from gpusamp.io.bif import parse_bif
+        from gpusamp.io.text import open_text
 
-        return read_bif(path)
+        with open_text(path) as file:
+            return cls(*parse_bif(file.read()))
 
     def __repr__(self) -> str:
         return f"<BayesNet with {len(self.variables)} variables>"
@@ -138,26 +140,23 @@ class BayesNet:
         return as_probabilities(label, table, describe)
 
     def _encode(self, rows: Sequence[Mapping[str, Any]]) -> np.ndarray:
-        """The observed states (variables, rows), or -1."""
-        lookup = {
-            (name, state): (variable, code)
-            for variable, name in enumerate(self.variables)
-            for code, state in enumerate(self.states[name])
-        }
-        codes = np.full((len(self.variables), len(rows)), -1, np.int32)
+        """The index of each observed state, as (variables, rows), with -1 where a variable is unobserved."""
+        variables = {name: variable for variable, name in enumerate(self.variables)}
+        indices = {name: {state: at for at, state in enumerate(self.states[name])} for name in variables}
+        codes = np.full((len(variables), len(rows)), -1, np.int32)
         for at, row in enumerate(rows):
             if not isinstance(row, Mapping):
                 raise InputError(f"evidence must be a dict {{name: state}} or a list of them, not {row!r}")
+            where = f"evidence row {at + 1:,}: " if len(rows) > 1 else ""
             for name, state in row.items():
-                if state is not None and (found := lookup.get((name, str(state)))):
-                    codes[found[0], at] = found[1]
-                    continue
-                where = f"evidence row {at + 1:,}: " if len(rows) > 1 else ""
                 self._check_variable(name, where)
-                if state is not None:
+                if _is_missing(state):
+                    continue
+                if (found := find_state(str(state), indices[name])) is None:
                     raise InputError(
                         f"{where}{name!r} has no state {state!r}, only {listing(self.states[name])}"
                     )
+                codes[variables[name], at] = indices[name][found]
         return codes
 
     def _solve(
@@ -174,5 +173,23 @@ class BayesNet:
         return cost, dict(zip(self.variables, answers, strict=False))
 
 
+def find_state(text: str, states: Container[str]) -> str | None:
+    """The state that `text` names, or None. pandas turns 1 into 1.0 in a column with missing values.
+
+    >>> find_state("1.0", ["0", "1"]), find_state("1.5", ["0", "1"])
+    ('1', None)
+    """
+    for name in (text, text.removesuffix(".0")):
+        if name in states:
+            return name
+    return None
+
+
+def _is_missing(state: object) -> bool:
+    """Whether `state` is None, NaN or pandas's NA."""
+    return state is None or (not isinstance(state, str) and str(state) in ("nan", "<NA>"))
+
+
 def _is_one(evidence: Evidence) -> bool:
+    """Whether `evidence` is a single row, not a batch."""
     return isinstance(evidence, Mapping | str) or not isinstance(evidence, Iterable)

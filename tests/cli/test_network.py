@@ -39,6 +39,24 @@ def test_many_cases_are_json(network, mark):
     assert free["explanation"] == {"rain": "<5", "grass": "dry"}
 
 
+@pytest.mark.parametrize(
+    "cases",
+    [
+        '"","grass","rain"\n"1","wet",NA\n"2","dry","<5"\n',
+        '"grass" "rain"\n"1" "wet" NA\n"2" "dry" "<5"\n',
+        "grass\train\nann\twet\tNA\nbob\tdry\t<5\n",
+        "\tgrass\train\n0\twet\t\n1\tdry\t<5\n",
+        "grass,rain\nwet,NaN\ndry,<5\n",
+        "grass,rain\nwet,nan\ndry,<5\n",
+    ],
+    ids=["write.csv", "write.table", "write.table with tabs", "pandas", "NaN", "nan"],
+)
+def test_cases_as_r_and_pandas_write_them(network, cases):
+    Path("cases.csv").write_text(cases)
+    answers = json.loads(network("--cases", "cases.csv").out)
+    assert [answer["evidence"] for answer in answers] == [{"grass": "wet"}, {"grass": "dry", "rain": "<5"}]
+
+
 def test_an_empty_cell_of_a_single_column_keeps_its_place(network):
     Path("cases.csv").write_text('grass\nwet\n""\n\ndry\n\n')
     answers = json.loads(network("--cases", "cases.csv").out)
@@ -54,6 +72,8 @@ def test_an_empty_cell_of_a_single_column_keeps_its_place(network):
         (["--cases", "cases.csv"], "moss\nwet", "the header has 'moss'"),
         (["--cases", "cases.csv"], "grass\nwet\ndamp", "case 2: 'damp' is not a state"),
         (["--cases", "cases.csv"], "grass,rain\nwet", "case 1 has 1 cells"),
+        (["--cases", "cases.csv"], "grass,rain\nwet,<5,\ndry,<5,", "case 1 has 3 cells"),
+        (["--cases", "cases.csv"], ",rain\nwet,<5\nwet,<5", "'wet' is not a state of the column ''"),
         (["--cases", "absent.csv"], "", "cannot read absent.csv"),
     ],
 )

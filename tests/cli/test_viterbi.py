@@ -54,6 +54,11 @@ def test_one_record_is_chosen_and_drawn(viterbi):
     assert "no record 'three'" in viterbi("--record", "three").err
 
 
+def test_rounded_probabilities_are_rescaled(viterbi):
+    thirds = MODEL | {"emission": [[0.333, 0.333, 0.333, 0], [0, 0, 0, 1]]}
+    assert f"cost {math.log(6):.6f}" in viterbi(fasta=">a\nA\n", model=thirds).err
+
+
 def test_an_existing_file_is_kept_unless_forced(viterbi):
     Path("states.bed").write_text("mine")
     assert viterbi("--out", "states.bed").status == 2

@@ -1,5 +1,6 @@
 import gzip
 
+import numpy as np
 import pytest
 
 from gpusamp import InputError
@@ -34,9 +35,24 @@ def garden(*rows):
     ],
 )
 def test_every_spelling_is_the_same_network(text):
-    net = parse_bif(text)
+    net = BayesNet(*parse_bif(text))
     assert net.states == {"rain": ("<5", ">=5"), "hose": ("off", "on"), "grass": ("dry", "a bit/damp", "wet")}
     assert (net.parents["grass"], net.tables["grass"].tolist()) == (("rain", "hose"), GRASS)
+
+
+@pytest.mark.parametrize(
+    ("row", "shares"),
+    [
+        ("0.3333, 0.3333, 0.3333", [1, 1, 1]),
+        ("0.33, 0.33, 0.33", [1, 1, 1]),
+        ("0.167, 0.167, 0.667", [167, 167, 667]),
+        ("0.9988, 0.001234, 0", [998_800, 1234, 0]),
+    ],
+)
+def test_a_rounded_row_is_rescaled(row, shares):
+    table = BayesNet(*parse_bif(garden(f"(<5, off) {row};", *ROWS[1:]))).tables["grass"]
+    np.testing.assert_allclose(table[0, 0], np.divide(shares, sum(shares)), rtol=1e-14)
+    assert table[1].tolist() == GRASS[1]
 
 
 def test_a_gzipped_file_from_windows(tmp_path):
@@ -54,6 +70,9 @@ def test_a_gzipped_file_from_windows(tmp_path):
         (garden("(<5, on) 0,5, 0,5, 0;"), "expected 3 probabilities, not 5"),
         (garden("(<5, on) a, b, c;"), "line 8: expected probabilities"),
         (garden("(<5, off) 1, 1, 0;", *ROWS[1:]), "given rain=<5, hose=off sums to 2"),
+        (garden("(<5, off) 0.3, 0.3, 0.3;", *ROWS[1:]), "sums to 0.9,"),
+        (garden("(<5, off) 0.999, 0.01, 0;", *ROWS[1:]), "sums to 1.009"),
+        (garden("(<5, off) inf, -inf, nan;", *ROWS[1:]), "is inf"),
         (garden(*ROWS)[:-3], "line 7: this block is not closed"),
         (garden(*ROWS).replace("[ 3 ]", "[ 4 ]"), "line 4: 4 states are announced"),
         (HEAD + "probability ( moss ) { table 1; }", "'moss' is not declared"),
@@ -65,4 +84,4 @@ def test_a_gzipped_file_from_windows(tmp_path):
 )
 def test_errors_name_the_line(text, message):
     with pytest.raises(InputError, match=message):
-        parse_bif(text)
+        BayesNet(*parse_bif(text))

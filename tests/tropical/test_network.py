@@ -2,6 +2,7 @@ import itertools
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -121,3 +122,12 @@ def pair(parents, b):
 def test_errors_name_the_place(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("missing", [None, math.nan, np.float32("nan"), pd.NA])
+def test_nan_is_unobserved_and_a_whole_float_names_its_state(missing):
+    net = BayesNet(
+        {"a": [0, 1], "b": ["nan", "x"]}, {"b": ["a"]}, {"a": [0.8, 0.2], "b": [[0.9, 0.1], [0.4, 0.6]]}
+    )
+    rows = [{"a": 1.0, "b": missing}, {"a": missing, "b": "nan"}]
+    np.testing.assert_allclose(np.exp(net.log_likelihood(rows)), [0.2, 0.8 * 0.9 + 0.2 * 0.4])
