@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.compiling import compiled
-from gpusamp.sampling.scalar import BLOCKS, random_halves
+from gpusamp.sampling.philox import Purpose
+from gpusamp.sampling.scalar import random_halves
 
 Ints = NDArray[np.int64]
 
@@ -42,7 +43,7 @@ def advance(
     """
     work = redrawn = 0
     while move < last and gap and work < UPDATES_PER_CALL:
-        bits = random_halves(seed, run << RUN_SHIFT, BLOCKS, move, 0)[0]
+        bits = random_halves(seed, run << RUN_SHIFT, Purpose.BLOCK_DYNAMICS, move, 0)[0]
         chosen = (bits & 2**63 - 1) % (len(block_start) - 1)
         block = members[block_start[chosen] : block_start[chosen + 1]]
         for chain in range(len(levels)):
@@ -75,7 +76,9 @@ def _redraw(
         first = second = at = 0
         for update in range(updates - 1, -1, -1):
             if update == updates - 1 or update & 127 == 127:
-                first, second = random_halves(seed, (run << RUN_SHIFT) + 1 + (update >> 7), BLOCKS, move, 0)
+                first, second = random_halves(
+                    seed, (run << RUN_SHIFT) + 1 + (update >> 7), Purpose.BLOCK_DYNAMICS, move, 0
+                )
             step = 2 * ((second if update & 64 else first) >> (update & 63) & 1) - 1
             site, at = block[at], (at + 1 if at + 1 < len(block) else 0)
             lowest, highest = _room(low, start, edges, site)

@@ -17,8 +17,8 @@ from gpusamp.compiling import compiled
 from gpusamp.errors import NotCoalesced
 from gpusamp.pool import run_interruptibly
 from gpusamp.progress import Progress
-from gpusamp.sampling.philox import MAX_HORIZON
-from gpusamp.sampling.scalar import EXTENSIONS, random_halves
+from gpusamp.sampling.philox import MAX_HORIZON, Purpose
+from gpusamp.sampling.scalar import random_halves
 
 Order = NDArray[np.uint16]
 
@@ -84,7 +84,7 @@ def _draw(
                 if stop[0]:
                     return row
                 for draw in range(len(coins) // 2):
-                    halves = random_halves(seed, first + row, EXTENSIONS, sweep, draw)
+                    halves = random_halves(seed, first + row, Purpose.EXTENSIONS, sweep, draw)
                     coins[2 * draw], coins[2 * draw + 1] = halves
                 entered = sweep_once(bound, entered, order, known, precedes, coins)
             if not known and entered == size:

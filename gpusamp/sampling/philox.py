@@ -1,12 +1,12 @@
 """The random stream: Philox4x32-10 of Salmon, Moraes, Dror and Shaw, and the layout of its counter.
 
 A block of four words is a function of the seed and of a *place* and a *time*, each of 64 bits. The place
-says which sample and which sites the block serves. The time says for what use, in which sweep before time
-zero, and which draw of that sweep. docs/stream.md has the whole format: every seed's samples depend on it.
+says which sample and which sites the block serves. The time says for what purpose, in which sweep before
+time zero, and which draw of that sweep. docs/stream.md has the format: every seed's samples depend on it.
 """
 
 import secrets
-from enum import IntEnum
+from enum import IntEnum, unique
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,25 +23,31 @@ MAX_HORIZON = 2 ** (SWEEP_BITS - 1)
 """Samples use the sweeps up to here. Forward runs use those above, counting down from `FORWARD`."""
 FORWARD = 2**SWEEP_BITS - 1
 
+ROUNDS = 10
 MULTIPLIERS = 0xD2511F53, 0xCD9E8D57
 KEY_STEPS = 0x9E3779B9, 0xBB67AE85
 LOW = 0xFFFFFFFF
 
 
-class Use(IntEnum):
-    """The top byte of a time, which keeps apart the bits of different kernels."""
+@unique
+class Purpose(IntEnum):
+    """The top byte of a time. Each consumer of random bits has its own, so that no two share any."""
 
-    DICE = 1
-    LAYERS = 2
+    DERIVED_SEEDS = 0
+    PLANE_HEAT_BATH = 1
+    PLANE_LAYERS = 2
     PARITY = 3
     STENCIL = 4
-    INTEGER = 5
+    INTEGERS = 5
     WALK = 6
     WALK_DIRECTION = 7
+    EXTENSIONS = 128
+    COMPOSED_MAPS = 129
+    BLOCK_DYNAMICS = 130
 
 
 def check_seed(seed: int) -> int:
-    """A seed is Philox's key: any 64 bits."""
+    """Return `seed` if it is a whole number of at most 64 bits, the size of Philox's key."""
     return check_integer("seed", seed, 0, 2**64 - 1)
 
 
@@ -58,14 +64,14 @@ def choose_seed(seed: int | None, *, announce: bool = False) -> int:
     return seed
 
 
-def time_of(use: int, sweep: int) -> int:
+def time_of(purpose: int, sweep: int) -> int:
     """The time of a sweep's first draw. Draw `d` is at that time plus `d`."""
-    return (use << SWEEP_BITS | sweep) << DRAW_BITS
+    return (purpose << SWEEP_BITS | sweep) << DRAW_BITS
 
 
 def round_keys(seed: int) -> list[tuple[int, int]]:
-    """The two key words of each of the ten rounds."""
-    return [(seed + i * KEY_STEPS[0] & LOW, (seed >> 32) + i * KEY_STEPS[1] & LOW) for i in range(10)]
+    """The two key words of each round."""
+    return [(seed + i * KEY_STEPS[0] & LOW, (seed >> 32) + i * KEY_STEPS[1] & LOW) for i in range(ROUNDS)]
 
 
 def block(seed: int, place: ArrayLike, time: int) -> NDArray[np.uint32]:

@@ -3,20 +3,17 @@
 import numpy as np
 
 from gpusamp.compiling import compiled
-from gpusamp.sampling.philox import DRAW_BITS, KEY_STEPS, LOW, MULTIPLIERS, SWEEP_BITS
-
-EXTENSIONS, MAPS, BLOCKS = 128, 129, 130
-"""The uses of these chains, well clear of the engines' `Use`."""
+from gpusamp.sampling.philox import DRAW_BITS, KEY_STEPS, LOW, MULTIPLIERS, ROUNDS, SWEEP_BITS
 
 
 @compiled
-def random_halves(seed: np.uint64, place: int, use: int, sweep: int, draw: int) -> tuple[int, int]:
-    """`block(seed, place, time_of(use, sweep) + draw)` as two int64, each of two words with the first low."""
+def random_halves(seed: np.uint64, place: int, purpose: int, sweep: int, draw: int) -> tuple[int, int]:
+    """`block(seed, place, time_of(purpose, sweep) + draw)`, read as two little-endian int64."""
     low, half = np.uint64(LOW), np.uint64(32)
-    time, where = np.uint64((use << SWEEP_BITS | sweep) << DRAW_BITS | draw), np.uint64(place)
+    time, where = np.uint64((purpose << SWEEP_BITS | sweep) << DRAW_BITS | draw), np.uint64(place)
     a, b, c, d = time & low, where & low, time >> half, where >> half
     first, second = seed & low, seed >> half
-    for _ in range(10):
+    for _ in range(ROUNDS):
         left, right = a * np.uint64(MULTIPLIERS[0]), c * np.uint64(MULTIPLIERS[1])
         a, b, c, d = right >> half ^ b ^ first, right & low, left >> half ^ d ^ second, left & low
         first, second = first + np.uint64(KEY_STEPS[0]) & low, second + np.uint64(KEY_STEPS[1]) & low

@@ -12,7 +12,7 @@ from gpusamp.jobs.dealing import _next_size
 from gpusamp.jobs.devices import Pace
 from gpusamp.sampling.engines import cuda, get_engine
 from gpusamp.sampling.engines.numpy import NumpyEngine
-from gpusamp.sampling.engines.numpy.grids import GridKernel
+from gpusamp.sampling.engines.numpy.planes import PlaneKernel
 
 MODEL = gs.KHeights(gs.torus(6, 6), k=2)
 EXPECTED = gs.sample(MODEL, 12, seed=1, engine="numpy").heights
@@ -41,7 +41,7 @@ def gpus(monkeypatch):
             assert thread.device == self.number
             return Kernel(plan, self.number)
 
-    class Kernel(GridKernel):
+    class Kernel(PlaneKernel):
         def __init__(self, plan, number):
             super().__init__(plan)
             self.number = number

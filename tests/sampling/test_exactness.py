@@ -8,7 +8,7 @@ from scipy.stats import chisquare
 
 import gpusamp as gs
 from gpusamp.sampling.chains import Chains
-from gpusamp.sampling.engines.numpy.grids import GridKernel
+from gpusamp.sampling.engines.numpy.planes import PlaneKernel
 from gpusamp.sampling.engines.numpy.tables import TableKernel
 from gpusamp.sampling.philox import FORWARD
 from gpusamp.sampling.plans import make_plan
@@ -49,7 +49,7 @@ def assert_stationary_and_monotone(states, images):
     ids=str,
 )
 def test_each_phase_on_a_grid_keeps_the_uniform_law_and_the_order(grid, k, dynamics):
-    states, kernel = all_heights(grid, k), GridKernel(make_plan(gs.KHeights(grid, k), dynamics))
+    states, kernel = all_heights(grid, k), PlaneKernel(make_plan(gs.KHeights(grid, k), dynamics))
     for phase in range(kernel.plan.phases):
         moving = np.full(grid.shape, True) if dynamics == "layers" else kernel.colour == phase
         sides = (False, True) if dynamics == "layers" else range(6)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare
 
-from gpusamp.sampling.engines.numpy.grids import _dice
+from gpusamp.sampling.engines.numpy.planes import _dice
 from gpusamp.sampling.engines.numpy.tables import coins, geometric_below, uniform_below
 from gpusamp.sampling.philox import block
 

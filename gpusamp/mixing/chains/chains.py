@@ -17,7 +17,6 @@ from gpusamp.lattice.model import Model
 from gpusamp.mixing.chains.markov import MAX_DENSE, MarkovChain
 from gpusamp.mixing.chains.space import Space
 from gpusamp.models.extensions import numbered_upwards
-from gpusamp.sampling.engines.numpy.grids import GridKernel
 from gpusamp.sampling.plans import DYNAMICS, PlanePlan, WalkPlan, make_plan
 from gpusamp.sampling.plans.sites import Sites
 from gpusamp.sampling.plans.tables import DIGITS, TablePlan
@@ -81,7 +80,7 @@ def _phases(space: Space, dynamics: str) -> Iterator[NDArray]:
         for phase in range(plan.phases):
             yield (heights + phase) // 2  # first 0 and 1, 2 and 3, ... may change places; then 1 and 2, ...
     else:
-        colours = GridKernel(plan).colour.ravel()
+        colours = plan.colour.ravel()
         for phase in range(plan.phases):
             yield np.where(colours == phase, 0, heights)
 

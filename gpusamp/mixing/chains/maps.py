@@ -11,7 +11,8 @@ from scipy.sparse import csr_array
 from gpusamp.compiling import compiled
 from gpusamp.errors import NotCoalesced
 from gpusamp.progress import Progress
-from gpusamp.sampling.scalar import MAPS, random_halves
+from gpusamp.sampling.philox import Purpose
+from gpusamp.sampling.scalar import random_halves
 
 Ints = NDArray[np.int64]
 
@@ -72,7 +73,7 @@ def _compose(
         kept = 0
         for at in range(size):
             state = image[at]
-            bits = random_halves(seed, sample << STATE_BITS | state, MAPS, step, 0)[0]
+            bits = random_halves(seed, sample << STATE_BITS | state, Purpose.COMPOSED_MAPS, step, 0)[0]
             u = (bits & 2**53 - 1) * 2.0**-53
             move, last = starts[state], starts[state + 1] - 1
             while move < last:

@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from gpusamp.lattice.model import Model
-from gpusamp.sampling.philox import Use
+from gpusamp.sampling.philox import Purpose
 
 FIRST_HORIZON = 32
 """The first horizon of a model about which nothing is known. The driver doubles it as needed."""
@@ -45,7 +45,7 @@ class Plan(ABC):
 
     @property
     @abstractmethod
-    def use(self) -> Use:
+    def purpose(self) -> Purpose:
         """The part of the random stream that the sweeps read."""
 
     @property

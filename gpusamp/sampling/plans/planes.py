@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gpusamp.lattice.grid import Grid
 from gpusamp.lattice.model import Model
-from gpusamp.sampling.philox import Use
+from gpusamp.sampling.philox import Purpose
 from gpusamp.sampling.plans.base import Plan
 
 WORD = 32
@@ -161,14 +161,20 @@ class PlanePlan(Plan):
         return self.rows.length, self.cols.length
 
     @property
-    def use(self) -> Use:
-        return Use.LAYERS if self.layers else Use.DICE
+    def purpose(self) -> Purpose:
+        return Purpose.PLANE_LAYERS if self.layers else Purpose.PLANE_HEAT_BATH
 
     @property
     def phases(self) -> int:
         if self.layers or not self.k:
             return min(self.k, 2)
         return 4 if max(self.rows.seam, self.cols.seam) >= 0 else 2
+
+    @property
+    def colour(self) -> NDArray[np.int64]:
+        """For each face, the phase of a heat-bath sweep in which it moves."""
+        rows, cols = self.rows.cells[:, None], self.cols.cells
+        return (rows + cols) % 2 + 2 * ((rows == self.rows.seam) ^ (cols == self.cols.seam))
 
     @property
     def quads(self) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.lattice.model import Model
-from gpusamp.sampling.philox import Use
+from gpusamp.sampling.philox import Purpose
 from gpusamp.sampling.plans.sites import Sites
 from gpusamp.sampling.plans.tables import DIGITS, ParityPlan
 
@@ -41,7 +41,7 @@ class StencilPlan(ParityPlan):
 
     name = "stencil"
     group = 1
-    use = Use.STENCIL
+    purpose = Purpose.STENCIL
 
     @classmethod
     def obstacle(cls, model: Model, dynamics: str) -> str | None:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.lattice.model import Model
-from gpusamp.sampling.philox import Use
+from gpusamp.sampling.philox import Purpose
 from gpusamp.sampling.plans.base import Plan
 from gpusamp.sampling.plans.sites import Layers, Sites, two_valued
 
@@ -100,7 +100,7 @@ class IntegerPlan(LevelPlan):
 
     name = "integers"
     group = 4
-    use = Use.INTEGER
+    purpose = Purpose.INTEGERS
 
     @classmethod
     def obstacle(cls, model: Model, dynamics: str) -> str | None:
@@ -134,7 +134,7 @@ class WalkPlan(LevelPlan):
     """The lattice walk: each step tries one uniform free site, up or down. A sweep has a step per site."""
 
     name = "walk"
-    use = Use.WALK
+    purpose = Purpose.WALK
 
     @classmethod
     def obstacle(cls, model: Model, dynamics: str) -> str | None:
@@ -161,7 +161,7 @@ class ParityPlan(TablePlan):
 
     name = "parity"
     group = 128
-    use = Use.PARITY
+    purpose = Purpose.PARITY
 
     @classmethod
     def obstacle(cls, model: Model, dynamics: str) -> str | None:

@@ -20,7 +20,7 @@ from gpusamp.sampling.engines.cpu.simd import (
     swap_halves,
     where,
 )
-from gpusamp.sampling.philox import LOW, SWEEP, Use, time_of
+from gpusamp.sampling.philox import LOW, SWEEP, Purpose, time_of
 from gpusamp.sampling.plans.tables import DIGITS
 
 Words = NDArray[np.uint32]
@@ -30,7 +30,7 @@ Ints = NDArray[np.int64]
 
 SECOND, SPARE = 4 * CHUNK, 8 * CHUNK
 """Where the scratch words hold a chunk's second digits, and room for one more fill."""
-TO_DIRECTIONS = time_of(Use.WALK_DIRECTION - Use.WALK, 0)
+TO_DIRECTIONS = time_of(Purpose.WALK_DIRECTION - Purpose.WALK, 0)
 
 
 @kernel

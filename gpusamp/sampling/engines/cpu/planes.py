@@ -149,7 +149,7 @@ class PlaneKernel(Kernel):
         apart: Ints,
     ) -> None:
         """Move the first stacks, as many as have strips, with each stack on one thread."""
-        (table, own), when = strips, (np.uint64(seed), np.uint64(time_of(self.plan.use, horizon)))
+        (table, own), when = strips, (np.uint64(seed), np.uint64(time_of(self.plan.purpose, horizon)))
 
         def stacks(start: int, stop: int) -> None:
             some, scratch = slice(start, stop), (*self._scratch(table), self._spare())
@@ -169,7 +169,7 @@ class PlaneKernel(Kernel):
         share(stacks, len(own), self.threads)
 
     def _share_sweep(self, move_stack: partial[None], seed: int, sweep: int) -> None:
-        when = np.uint64(seed), np.uint64(time_of(self.plan.use, sweep))
+        when = np.uint64(seed), np.uint64(time_of(self.plan.purpose, sweep))
 
         def columns(phase: int, start: int, stop: int) -> None:
             move_stack(self._spare(), *when, phase, self.everywhere[start:stop])

@@ -40,7 +40,7 @@ class TableKernel(Kernel):
     ) -> NDArray[np.int64]:
         bases = groups * self.plan.places
         apart = np.zeros((len(groups), self.plan.group), np.int64)
-        when = np.uint64(seed), np.uint64(time_of(self.plan.use, horizon))
+        when = np.uint64(seed), np.uint64(time_of(self.plan.purpose, horizon))
 
         def run(start: int, stop: int) -> None:
             part, random = slice(start, stop), aligned((self.random_words,))

@@ -10,7 +10,7 @@ from gpusamp.devices import Gpu
 from gpusamp.errors import InputError
 from gpusamp.sampling.engines.base import Kernel
 from gpusamp.sampling.engines.cuda.modules import Module, load
-from gpusamp.sampling.philox import Use, round_keys, time_of
+from gpusamp.sampling.philox import Purpose, round_keys, time_of
 from gpusamp.sampling.plans import IntegerPlan, ParityPlan, Plan, PlanePlan, StencilPlan, WalkPlan
 from gpusamp.sampling.plans.planes import BAND, Axis
 
@@ -98,14 +98,14 @@ class DeviceKernel(Kernel):
         if shared <= self.gpu.shared_bytes and not (self.one_item_each and team < self.items):
             spread = -(-groups // self.gpu.multiprocessors)
             teams = max(1, min(THREADS // team, self.gpu.shared_bytes // (4 * shared), spread))
-            time = np.uint64(time_of(self.plan.use, horizon))
+            time = np.uint64(time_of(self.plan.purpose, horizon))
             args = batch, self.tables, time, np.int32(sweeps), np.int32(until_met), np.int32(team)
             resident = load(self.gpu, self.module, "resident")
             resident((-(-groups // teams),), (teams * team,), args, shared_mem=teams * shared)
             return
         blocks = -(-self.items // THREADS)
         for sweep in range(horizon, horizon - sweeps, -1):
-            time = np.uint64(time_of(self.plan.use, sweep))
+            time = np.uint64(time_of(self.plan.purpose, sweep))
             for phase in range(self.phases):
                 args = batch, self.tables, time, np.int32(phase), np.int32(blocks)  # type: ignore[assignment]
                 self.launch("streaming", groups * blocks * THREADS, *args)
@@ -217,7 +217,7 @@ class WalkKernel(TableKernel):
     def run(
         self, batch: NDArray, groups: int, words: int, horizon: int, sweeps: int, until_met: bool
     ) -> None:
-        times = (np.uint64(time_of(use, horizon)) for use in (Use.WALK, Use.WALK_DIRECTION))
+        times = (np.uint64(time_of(purpose, horizon)) for purpose in (Purpose.WALK, Purpose.WALK_DIRECTION))
         self.launch("walk", groups, batch, self.tables, *times, np.int32(sweeps), np.int32(until_met))
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpusamp.sampling.engines.base import Engine, Kernel
-from gpusamp.sampling.engines.numpy.grids import GridKernel
+from gpusamp.sampling.engines.numpy.planes import PlaneKernel
 from gpusamp.sampling.engines.numpy.tables import TableKernel
 from gpusamp.sampling.plans import PlanePlan
 
@@ -21,4 +21,4 @@ class NumpyEngine(Engine):
         return f"NumPy {np.__version__}"
 
     def compile(self, plan: Any) -> Kernel:
-        return GridKernel(plan) if isinstance(plan, PlanePlan) else TableKernel(plan)
+        return PlaneKernel(plan) if isinstance(plan, PlanePlan) else TableKernel(plan)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.sampling.engines.base import Kernel
-from gpusamp.sampling.philox import Use, block, time_of
+from gpusamp.sampling.philox import Purpose, block, time_of
 from gpusamp.sampling.plans import IntegerPlan, ParityPlan, StencilPlan, WalkPlan
 from gpusamp.sampling.plans.tables import DIGITS
 
@@ -83,11 +83,11 @@ class TableKernel(Kernel):
         apart = np.zeros(state.shape[1], np.int64)
         places = np.add.outer(groups * self.plan.places, np.arange(self.plan.places, dtype=np.uint64))
         for sweep in range(horizon, horizon - sweeps, -1):
-            digits = self._digits(seed, places, time_of(self.plan.use, sweep))
+            digits = self._digits(seed, places, time_of(self.plan.purpose, sweep))
             if isinstance(self.plan, WalkPlan):
                 site, up = np.divmod(uniform_below(digits, np.array([2 * self.plan.size])), 2)
                 if self.plan.weighted:
-                    digits = self._digits(seed, places, time_of(Use.WALK_DIRECTION, sweep))
+                    digits = self._digits(seed, places, time_of(Purpose.WALK_DIRECTION, sweep))
                     up = leading_digits(digits) >= self.plan.thresholds[site]
                 for step in range(self.plan.size):
                     self.step(state, site[:, step], up[:, step])

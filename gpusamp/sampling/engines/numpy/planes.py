@@ -23,7 +23,7 @@ def layers(heights: NDArray, low: NDArray, high: NDArray, coin: NDArray, parity:
     return heights + adds - removes
 
 
-class GridKernel(Kernel):
+class PlaneKernel(Kernel):
     """The state is the heights, (chain, sample, rows + 1, cols + 1): the extra row and column are outside."""
 
     def __init__(self, plan: PlanePlan) -> None:
@@ -31,8 +31,7 @@ class GridKernel(Kernel):
         self.rows, self.cols = plan.rows.cells[:, None], plan.cols.cells
         self.north, self.south = _neighbours(plan.rows)
         self.west, self.east = _neighbours(plan.cols)
-        on_seam = (self.rows == plan.rows.seam) ^ (self.cols == plan.cols.seam)
-        self.colour = (self.rows + self.cols) % 2 + 2 * on_seam
+        self.colour = plan.colour
 
     def start(self, groups: int, heights: NDArray | None) -> NDArray:
         rows, cols = self.plan.shape
@@ -53,7 +52,7 @@ class GridKernel(Kernel):
     ) -> NDArray[np.int64]:
         apart = np.zeros(len(groups), np.int64)
         for sweep in range(horizon, horizon - sweeps, -1):
-            draws = self._draws(seed, groups, time_of(self.plan.use, sweep))
+            draws = self._draws(seed, groups, time_of(self.plan.purpose, sweep))
             if self.plan.layers:
                 randomness = [self._on_faces(next(draws)) == 1 for _ in range(self.plan.phases)]
             else:
