@@ -1,4 +1,4 @@
-"""Tables of probabilities and costs: checked where they enter, and rounded so that ties are exact."""
+"""Tables of probabilities and costs: the checks on them where they enter."""
 
 import math
 import numbers
@@ -13,9 +13,6 @@ from gpusamp.errors import InputError
 
 TOLERANCE = 1e-5
 """How far from 1 a row of probabilities may sum."""
-
-RESOLUTION = 2.0**-44
-"""Explanations are compared on costs rounded to this step. Sums of them below 512 are exact in float64."""
 
 NO_STATE = -1
 """What an explanation holds at every place when the observation is impossible."""
@@ -131,14 +128,3 @@ def listing(names: Sequence[str], most: int = 12) -> str:
     'A, C, G and 1 more'
     """
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
-def on_grid(*tables: np.ndarray) -> list[np.ndarray]:
-    """The costs, rounded to multiples of `RESOLUTION`; or of a finer step, if all of them are below 1.
-
-    Sums on the grid do not depend on their order. So explanations that use the same entries tie
-    exactly, and the rule for ties decides between them, not the rounding of one schedule or backend.
-    """
-    largest = max(np.abs(table).max(initial=0.0, where=table < math.inf) for table in tables)
-    step = math.ldexp(RESOLUTION, min(max(math.frexp(largest)[1], -900), 0))
-    return [np.rint(table / step) * step for table in tables]

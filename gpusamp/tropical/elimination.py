@@ -9,10 +9,10 @@ import numpy as np
 
 from gpusamp.devices import check_memory, free_memory
 from gpusamp.tropical.backend import Array, Backend, choose_backend, power_of_two
-from gpusamp.tropical.costs import on_grid
 from gpusamp.tropical.minima import finite_or_zero, first_least, shares
 from gpusamp.tropical.ordering import elimination_steps
 from gpusamp.tropical.recurrences import Factor, buckets, eliminate
+from gpusamp.tropical.rounding import factored, on_grid
 from gpusamp.tropical.semiring import LOG, MIN_PLUS
 
 Question: TypeAlias = Literal["likelihood", "explanation", "marginals"]
@@ -46,10 +46,8 @@ def solve(
     plan, entries = _plan([factor.scope for factor in factors], sizes, evidence)
     rows, tables = evidence.shape[1], [factor.table for factor in factors]
     if question == "explanation":
-        tables = on_grid(*tables)
-    backend = choose_backend(
-        name, entries * rows, kernels=len(sizes)
-    )  # JAX compiles a step for each variable
+        tables = on_grid(*factored(*tables))
+    backend = choose_backend(name, entries * rows, kernels=len(sizes))  # one step for each variable
     lanes = min(power_of_two(rows), power_of_two(_TILE_ENTRIES // entries))
     tables = [backend.place(table) for table in tables]
     padded = np.pad(evidence, ((0, 0), (0, lanes)))

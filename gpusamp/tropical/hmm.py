@@ -22,10 +22,10 @@ from gpusamp.tropical.costs import (
     as_square,
     check_shape,
     costs_of,
-    on_grid,
 )
 from gpusamp.tropical.minima import finite_or_zero, shares
 from gpusamp.tropical.observations import Sequences
+from gpusamp.tropical.rounding import factored, on_grid
 from gpusamp.tropical.schedule import Results, sweep
 from gpusamp.tropical.semiring import LOG, MIN_PLUS, Semiring
 from gpusamp.tropical.sweeps import MOST_STEPS, Chain
@@ -297,11 +297,18 @@ class HMM:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, np.ndarray]:
         """The initial, transition and emission costs, and the data. Data that is costs needs no table."""
         data = sequences.data
-        tables = [self.initial_costs, self.transition_costs, data if data.ndim == 2 else self.emission_table]
-        initial, transition, emitted = on_grid(*tables) if semiring is MIN_PLUS else tables
-        return (
-            (initial, transition, None, emitted) if data.ndim == 2 else (initial, transition, emitted, data)
-        )
+        initial, transition, table = self.initial_costs, self.transition_costs, self.emission_table
+        if semiring is MIN_PLUS:
+            initial, transition, table = self._factored_tables
+            if data.ndim == 2:
+                initial, transition, data = on_grid(initial, transition, data)
+            else:
+                initial, transition, table = on_grid(initial, transition, table)
+        return initial, transition, None if data.ndim == 2 else table, data
+
+    @functools.cached_property
+    def _factored_tables(self) -> list[np.ndarray]:
+        return factored(self.initial_costs, self.transition_costs, self.emission_table)
 
     def _chain(self, semiring: Semiring, sequences: Sequences, name: str, backwards: bool = False) -> Chain:
         """The model on its data. The backward recurrence is the forward one, with time and U reversed."""

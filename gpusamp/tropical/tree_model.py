@@ -23,11 +23,11 @@ from gpusamp.tropical.costs import (
     check_shape,
     costs_of,
     listing,
-    on_grid,
     refuse_entries,
 )
 from gpusamp.tropical.minima import first_least
 from gpusamp.tropical.recurrences import prune
+from gpusamp.tropical.rounding import factored, on_grid
 from gpusamp.tropical.semiring import LOG, MIN_PLUS, Semiring
 from gpusamp.tropical.tree import Tree
 
@@ -178,7 +178,7 @@ class TreeModel:
         edges = np.concatenate([np.zeros((1, k, k)), self.edge_costs])
         edges[tree.leaves] = costs_of(np.eye(k))
         if semiring is MIN_PLUS:
-            own, edges = on_grid(own, edges)
+            own, edges = on_grid(*factored(own, edges))
 
         backend = choose_backend(name, nodes * columns * k * k, calls=2 * nodes)
         lanes = min(power_of_two(columns), max(power_of_two(_TILE_ENTRIES // (nodes * k)), 8))

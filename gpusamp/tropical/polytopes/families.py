@@ -11,7 +11,7 @@ import numpy as np
 
 from gpusamp.errors import InputError, TooLarge, check_integer
 from gpusamp.tropical.alphabet import MISSING, Alphabet, as_symbols
-from gpusamp.tropical.costs import as_names, costs_of, listing, on_grid
+from gpusamp.tropical.costs import as_names, costs_of, listing
 from gpusamp.tropical.hmm import HMM
 from gpusamp.tropical.network import BayesNet
 from gpusamp.tropical.ordering import elimination_steps
@@ -19,6 +19,7 @@ from gpusamp.tropical.polytopes.cone import Costs
 from gpusamp.tropical.polytopes.family import Family, Group
 from gpusamp.tropical.polytopes.layout import ONE, ChainLayout, Layout, NetworkLayout, Table, Variable
 from gpusamp.tropical.polytopes.limits import format_count
+from gpusamp.tropical.rounding import exact_costs
 from gpusamp.tropical.tree import Tree
 
 States: TypeAlias = int | Iterable[object]
@@ -56,7 +57,7 @@ class HMMFamily(Family):
         """
         if not isinstance(hmm, HMM) or not hmm.symbols:
             raise InputError(f"the model must be an HMM with an emission table, not {hmm!r}")
-        return HMMFamily(hmm.states, hmm.symbols, initial=True)._leaving_free(compared_costs(hmm), free)
+        return HMMFamily(hmm.states, hmm.symbols, initial=True)._leaving_free(_exact_entries(hmm), free)
 
     def hmm(self, costs: Costs) -> HMM:
         """The member of the family with these costs, such as a witness.
@@ -71,7 +72,7 @@ class HMMFamily(Family):
         )
 
     def costs(self, hmm: HMM) -> dict[str, Fraction]:
-        """The parameters of a member of the family, exactly as `hmm.viterbi` compares them.
+        """The parameters of a member of the family, as the exact costs that `around` would fix.
 
         >>> HMMFamily(1, 2).costs(HMM.from_costs([[3]], [[1, 0.5]]))
         {'s00': Fraction(3, 1), 't00': Fraction(1, 1), 't01': Fraction(1, 2)}
@@ -80,7 +81,7 @@ class HMMFamily(Family):
             raise InputError(
                 f"this family has {len(self.states)} states and {len(self.symbols)} symbols; not {hmm!r}"
             )
-        own, starts = np.split(compared_costs(hmm), [len(self.entries)])
+        own, starts = np.split(_exact_entries(hmm), [len(self.entries)])
         if len(set(starts)) > 1:
             raise InputError("this model does not start uniformly, so its family needs initial=True")
         return self._parameters_of(own)
@@ -98,9 +99,9 @@ class HMMFamily(Family):
         return self.layout(len(observed)), observed
 
 
-def compared_costs(hmm: HMM) -> np.ndarray:
-    """The costs as `hmm.viterbi` compares them: the transitions, the emissions and the starts, in one row."""
-    initial, transition, emission = on_grid(hmm.initial_costs, hmm.transition_costs, hmm.emission_table)
+def _exact_entries(hmm: HMM) -> np.ndarray:
+    """The exact costs of the transitions, the emissions and the starts, in one row."""
+    initial, transition, emission = exact_costs(hmm.initial_costs, hmm.transition_costs, hmm.emission_table)
     return np.concatenate([transition.ravel(), emission[:, : len(hmm.symbols)].ravel(), initial])
 
 
@@ -207,7 +208,7 @@ class NetworkFamily(Family):
         if not isinstance(network, BayesNet):
             raise InputError(f"the model must be a BayesNet, not {network!r}")
         family = NetworkFamily(network, observed)
-        costs = on_grid(*(costs_of(network.tables[name]).ravel() for name in network.variables))
+        costs = exact_costs(*(costs_of(network.tables[name]).ravel() for name in network.variables))
         return family._leaving_free(np.concatenate(costs), free)
 
     def layout(self, length: int | None = None) -> Layout:

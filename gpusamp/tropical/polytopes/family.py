@@ -18,6 +18,7 @@ from gpusamp.tropical.polytopes.integers import narrow, over_one_denominator, ra
 from gpusamp.tropical.polytopes.layout import Layout
 from gpusamp.tropical.polytopes.polynomial import Polynomial
 from gpusamp.tropical.polytopes.propagation import Monomials, expand
+from gpusamp.tropical.rounding import floats_with_equal_sums
 
 Group: TypeAlias = str | Sequence[str]
 """The name of an entry, or of several that move as one."""
@@ -67,7 +68,8 @@ class Family(abc.ABC):
     def fix(self, costs: Mapping[str, Any] | None = None, /, **more: Any) -> Self:
         """The family in which these parameters have fixed costs. A cost of inf forbids an entry.
 
-        A float counts as the decimal that it shows, so 0.1 + 0.2 ties with 0.3.
+        A float counts as the decimal that it shows, so 0.1 + 0.2 ties with 0.3. If it is -log of a simple
+        probability, it is rounded so that equal products tie.
 
         >>> from gpusamp.tropical import HMMFamily
         >>> HMMFamily().fix(s00=0, s11=0, s10=math.inf, t00=0.5, t11=0.5)
@@ -110,9 +112,9 @@ class Family(abc.ABC):
         )
 
     def entry_costs(self, costs: Costs) -> np.ndarray:
-        """The cost of each of `entries` as a float, given those of the parameters."""
-        named = dict(zip(self.parameters, read_costs(self.parameters, costs), strict=True))
-        return np.array([float(named[value] if isinstance(value, str) else value) for value in self._values])
+        """The cost of each of `entries` at these parameters. Equal sums of fixed costs stay equal."""
+        free = dict(zip(self.parameters, map(float, read_costs(self.parameters, costs)), strict=True))
+        return np.array(floats_with_equal_sums([free[v] if isinstance(v, str) else v for v in self._values]))
 
     @functools.cached_property
     def monomials(self) -> Monomials:
@@ -133,7 +135,7 @@ class Family(abc.ABC):
         return Monomials(self.parameters, points, possible, denominator)
 
     def _parameters_of(self, costs: np.ndarray) -> dict[str, Fraction]:
-        """The inverse of `entry_costs`."""
+        """The parameters that give `entries` these exact `costs`. Refuse costs outside the family."""
         named: dict[str, Fraction] = {}
         for entry, value, cost in zip(self.entries, self._values, costs.tolist(), strict=True):
             if isinstance(value, str) and cost == math.inf:
@@ -141,7 +143,8 @@ class Family(abc.ABC):
             expected = named.setdefault(value, Fraction(cost)) if isinstance(value, str) else value
             if not math.isclose(cost, expected, abs_tol=1e-12):
                 raise InputError(
-                    f"{entry} costs {cost:g} in this model, and the family has it at {float(expected):g}"
+                    f"{entry} costs {float(cost):g} in this model, "
+                    f"and the family has it at {float(expected):g}"
                 )
         return named
 
@@ -149,9 +152,8 @@ class Family(abc.ABC):
         """The family with each entry fixed at its exact value in `costs`, but for these groups."""
         groups = [[group] if isinstance(group, str) else list(group) for group in free]
         self._check_names([name for group in groups for name in group])
-        exact = [cost if cost == math.inf else Fraction(cost) for cost in costs.tolist()]
         tied = {name: group[0] for group in groups for name in group}
-        return self._replace(dict(zip(self.entries, exact, strict=True)) | tied)
+        return self._replace(dict(zip(self.entries, costs, strict=True)) | tied)
 
     def _check_names(self, names: Sequence[str]) -> None:
         known = self.parameters

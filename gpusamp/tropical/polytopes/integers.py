@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpusamp.errors import InputError
+from gpusamp.tropical.rounding import factored_cost
 
 _ROOM = 2**62  # below this, two int64 entries can still be added
 
@@ -106,7 +107,7 @@ def span(rows: np.ndarray) -> tuple[list[int], np.ndarray]:
 
 
 def rational(name: str, value: object) -> Fraction:
-    """A finite number as a fraction. A float or a string counts as the decimal that it shows.
+    """A finite cost as a fraction. A float or a string is the decimal it shows, or its `factored_cost`.
 
     >>> rational("cost", 0.1), rational("cost", "2/3")
     (Fraction(1, 10), Fraction(2, 3))
@@ -118,7 +119,7 @@ def rational(name: str, value: object) -> Fraction:
         if "/" in text:
             return Fraction(text)
         if abs((decimal := Decimal(text)).adjusted()) < 300:  # 1e999999999 would fill the memory
-            return Fraction(decimal)
+            return Fraction(factored_cost(float(decimal)) or decimal)
     except (ArithmeticError, ValueError):
         pass
     raise InputError(f"{name} must be a finite number, not {value!r}")

@@ -14,11 +14,11 @@ import numpy as np
 
 from gpusamp.devices import check_memory
 from gpusamp.errors import InputError
-from gpusamp.tropical.costs import on_grid
 from gpusamp.tropical.hmm import HMM
 from gpusamp.tropical.polytopes.families import HMMFamily
 from gpusamp.tropical.polytopes.family import Group
 from gpusamp.tropical.polytopes.integers import over_one_denominator
+from gpusamp.tropical.rounding import exact_costs
 
 Plane: TypeAlias = tuple[int, ...]
 """How often a path uses each varying cost, and then the rest of its cost times the `denominator`."""
@@ -49,7 +49,9 @@ class Slice:
             raise InputError(f"obs must be one sequence of symbols, not of shape {codes.shape}")
         check_memory("the traceback", len(codes) * (2 * k + 24), "give a part of the sequence")
 
-        initial, transition, emission = on_grid(hmm.initial_costs, hmm.transition_costs, hmm.emission_table)
+        initial, transition, emission = exact_costs(
+            hmm.initial_costs, hmm.transition_costs, hmm.emission_table
+        )
         costs = np.concatenate([transition.ravel(), initial, emission.T.ravel()])
         rows = np.r_[: k * k, k * (k + 1) + np.arange(m * k).reshape(m, k).T.ravel(), k * k : k * (k + 1)]
         varies = np.zeros((len(costs), len(named)), bool)
@@ -63,10 +65,9 @@ class Slice:
         rest, denominator = over_one_denominator(
             map(Fraction, np.where(fixed & (costs < math.inf), costs, 0))
         )
-        own = [float(costs[column][0]) for column in varies.T]
         return Slice(
             names=tuple("=".join(names) for names in named),
-            here=tuple(cost if cost == math.inf else Fraction(cost) for cost in own),
+            here=tuple(costs[column][0] for column in varies.T),
             points=np.column_stack([varies.astype(int).astype(object), np.array(rest, object)]),
             possible=~fixed | (costs < math.inf),
             denominator=denominator,
