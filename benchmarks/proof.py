@@ -22,13 +22,15 @@ def speed_row(threads: int) -> list[object]:
     matrix = np.random.default_rng(0).random((2000, 2000))
     with threadpoolctl.threadpool_limits(threads, "blas"):
         product = seconds(lambda: matrix @ matrix, repeats=9) * YARDSTICK / (2 * len(matrix) ** 3)
-        proof = seconds(lambda: mixing.certify(2, (6, 6), backend="numpy"), repeats=1, warm=False)
+    proof = seconds(
+        lambda: mixing.certify(2, (6, 6), backend="numpy", threads=threads), repeats=1, warm=False
+    )
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return [threads, f"{proof:.1f} s", f"{product:.1f} s", f"{proof / product:.2f}", f"{peak / 1e6:.0f} MB"]
 
 
 def speed() -> None:
-    threads = sorted({1, mixing.proof_cost(2, (1, 1)).device.threads})
+    threads = sorted({1, mixing.proof_cost(2, (1, 1)).threads})
     header = ["threads", "6x6, k=2", "8e11 operations of matrix product", "ratio", "peak memory"]
     print_table(header, map(speed_row, threads))
 
@@ -46,7 +48,7 @@ def exact() -> None:
 
 
 def bound_row(k: int, block: tuple[int, ...], lattice: str = "square") -> list[object]:
-    bounds = mixing.search(k, block, lattice=lattice)
+    bounds = mixing.search(k, block, lattice=lattice, seed=0)
     ratio = math.floor(bounds.ratio_at_least * 10**4) / 10**4
     return [k, bounds.block, f"{ratio:.4f}", f"{bounds.exhaustive_operations:.0e}"]
 

@@ -8,16 +8,17 @@ from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gpusamp.cli.console import Force, parse_sides, progress_bar
+from gpusamp.cli.console import Force, Seed, parse_sides, progress_bar
 from gpusamp.errors import InputError, format_bytes
 
 if TYPE_CHECKING:
-    from gpusamp.io.certificate import Result
     from gpusamp.mixing import Certificate, FamilyCertificate, LowerBounds
+    from gpusamp.mixing.proof.rectangles import ProofPlan
+    from gpusamp.mixing.proof.results import Result
 
 EXAMPLE_FACES = 400 * 400
 
@@ -32,10 +33,13 @@ def prove(
         Path | None, typer.Option(help="For --graph: the nodes of a block on each line.")
     ] = None,
     search: Annotated[bool, typer.Option("--search", help="Find lower bounds, which is no proof.")] = False,
-    jumps: Annotated[int, typer.Option(help="For --search: jumps out of local maxima.")] = 30,
-    seed: Annotated[int, typer.Option(help="For --search: the seed of the jumps.")] = 0,
+    jumps: Annotated[
+        int | None, typer.Option(help="For --search: jumps out of local maxima.", show_default="30")
+    ] = None,
+    seed: Seed = None,
     cost: Annotated[bool, typer.Option("--cost", help="For --block: show the cost, and stop.")] = False,
-    backend: Annotated[str, typer.Option(help="For --block: auto, numpy or cupy.")] = "auto",
+    backend: Annotated[str | None, typer.Option(help="For --block: auto, numpy or cupy.")] = None,
+    threads: Annotated[int | None, typer.Option(help="For --block. All cores if left out.")] = None,
     out: Annotated[Path | None, typer.Option(help="Write a certificate (.json).")] = None,
     force: Force = False,
 ) -> None:
@@ -51,8 +55,19 @@ def prove(
         raise InputError("--graph and --blocks go together")
     if search and (triangulation or graph):
         raise InputError("--search takes a --block or a --honeycomb")
-    if (cost or backend != "auto") and (search or block is None):
-        raise InputError("--cost and --backend take a --block, without --search")
+    searching, proving = _given(jumps=jumps, seed=seed), _given(backend=backend, threads=threads)
+    if searching and not search:
+        raise InputError("--jumps and --seed go with --search")
+    if (cost or proving) and (search or block is None):
+        raise InputError("--cost, --backend and --threads take a --block, without --search")
+    if threads is not None and backend == "cupy":
+        raise InputError("--threads goes with --backend numpy or auto")
+    if cost and out:
+        raise InputError("--out goes with a proof or a search; --cost only shows what a proof would take")
+    if force and not out:
+        raise InputError("--force goes with --out")
+    if out and out.resolve() in [source.resolve() for source in (triangulation, graph, blocks) if source]:
+        raise InputError(f"--out would overwrite the input {out}")
 
     title = None
     work: Callable[..., Result]
@@ -62,34 +77,29 @@ def prove(
         lattice = "honeycomb" if block is None else "square"
         shape = _parse_rows(honeycomb or "") if block is None else parse_sides("--block", block)
         if search:
-            work = partial(mixing.search, k, shape, lattice=lattice, jumps=jumps, seed=seed)
+            work = partial(mixing.search, k, shape, lattice=lattice, **searching)
         else:
-            work = partial(mixing.certify, k, shape, lattice=lattice, backend=backend)
+            work = partial(mixing.certify, k, shape, lattice=lattice, **proving)
             title = stamp(k, lattice_block(shape, lattice))
     if out:
         check_output(out, (".json",), overwrite=force, stamp=title)
     if block and not search:
-        plan = mixing.proof_cost(k, shape, backend=backend)
-        print(
-            f"Expected cost: {plan.operations:.1e} operations and {format_bytes(plan.memory)}, "
-            f"about {math.ceil(plan.expected_seconds()):,} s on {plan.device}",
-            flush=True,
-        )
+        _report_cost(mixing.proof_cost(k, shape, **proving))
     if cost:
         return
 
     with progress_bar("searching" if search else "covering every boundary") as progress:
         result = work(progress=progress)
+    try:
+        written = out and write_certificate(result, out, overwrite=force)
+    finally:  # the verdict is shown even if the file cannot be written
+        _report(result)
     if out:
-        write_certificate(result, out, overwrite=force)
-    if isinstance(result, mixing.LowerBounds):
-        _report_bounds(result)
-    elif isinstance(result, mixing.Certificate):
-        _report_torus(result)
-    else:
-        _report_family(result)
-    if out:
-        print(f"Wrote {out}")
+        print(f"Wrote {out}" if written else f"Kept {out}, which has this very result")
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def _parse_rows(text: str) -> tuple[int, ...]:
@@ -108,6 +118,24 @@ def _on_a_graph(k: int, triangulation: Path | None, graph: Path | None, blocks: 
         return partial(mixing.certify_family, k, nodes, read_blocks(blocks, nodes))
     assert triangulation
     return partial(mixing.certify_triangulation, k, read_graph(triangulation))
+
+
+def _report_cost(plan: ProofPlan) -> None:
+    place = "the GPU" if plan.gpu else f"{plan.threads} CPU thread{'s' * (plan.threads > 1)}"
+    print(
+        f"Expected cost: {plan.operations:.1e} operations and {format_bytes(plan.memory)}, "
+        f"about {math.ceil(plan.expected_seconds()):,} s on {place}",
+        flush=True,
+    )
+
+
+def _report(result: Result) -> None:
+    if result.claim == "torus":
+        _report_torus(result)
+    elif result.claim == "family":
+        _report_family(result)
+    else:
+        _report_bounds(result)
 
 
 def _report_torus(proof: Certificate) -> None:
@@ -140,7 +168,7 @@ def _report_family(proof: FamilyCertificate) -> None:
 
 
 def _report_bounds(bounds: LowerBounds) -> None:
-    print(f"k={bounds.k}, {bounds.block}: lower bounds from a local search")
+    print(f"k={bounds.k}, {bounds.block}: lower bounds from a local search with seed {bounds.seed}")
     for divergence, positions in _by_value(bounds.divergences_at_least):
         print(f"Divergence at least {_rounded_down(divergence)} at {positions}")
     print(f"Ratio: at least {_rounded_down(bounds.ratio_at_least)}")

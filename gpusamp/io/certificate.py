@@ -1,21 +1,24 @@
 """Certificates of the block-coupling proof as JSON, and families of blocks as text."""
 
+from __future__ import annotations
+
 import json
 import math
 from collections.abc import Callable, Iterable
 from fractions import Fraction
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import networkx as nx
 
 from gpusamp.errors import InputError
 from gpusamp.io.output import PathLike, atomic, check_output
 from gpusamp.io.text import parse_json, reading, table_rows
-from gpusamp.mixing.proof.blocks import Block, Face
-from gpusamp.mixing.proof.checker import FORMAT
-from gpusamp.mixing.proof.results import BlockDivergence, Certificate, FamilyCertificate, LowerBounds
 
-Result: TypeAlias = Certificate | FamilyCertificate | LowerBounds
+if TYPE_CHECKING:
+    from gpusamp.mixing.proof.blocks import Block, Face
+    from gpusamp.mixing.proof.results import BlockDivergence, LowerBounds, Result
+
+FORMAT = "gpusamp block-coupling certificate 1"
 
 
 def as_document(result: Result) -> dict[str, Any]:
@@ -25,34 +28,47 @@ def as_document(result: Result) -> dict[str, Any]:
     >>> as_document(certify(2, (2, 2)))["ratio"]
     '20/13'
     """
-    if not isinstance(result, Result):
+    if not hasattr(result, "claim"):
         raise InputError(f"a {type(result).__name__} makes no claim that a certificate could record")
-    if isinstance(result, LowerBounds):
-        claim, contracts = "lower bounds", None
-        ratio = Fraction(math.floor(result.ratio_at_least * 10**12), 10**12)
+    if result.claim == "lower bounds":
+        ratio, contracts = Fraction(math.floor(result.ratio_at_least * 10**12), 10**12), None
     else:
-        claim = "torus" if isinstance(result, Certificate) else "family"
         ratio, contracts = result.ratio, result.contracts
-    head = {"format": FORMAT, "claim": claim, "k": result.k, "ratio": str(ratio), "contracts": contracts}
-    if isinstance(result, FamilyCertificate):
+    head = {"format": FORMAT, "claim": result.claim, "k": result.k}
+    head |= {"ratio": str(ratio), "contracts": contracts}
+    if result.claim == "lower bounds":
+        head["seed"] = str(result.seed)
+    if result.claim == "family":
         return head | _in_graph(result.graph, zip(result.blocks, result.copies, strict=True))
     if result.block.lattice is None:
         return head | _in_graph(result.block.graph(), [(result, 1)])
-    title = {"title": stamp(result.k, result.block)} if isinstance(result, Certificate) else {}
+    title = {"title": stamp(result.k, result.block)} if result.claim == "torus" else {}
     return head | title | {"graph": result.block.lattice, "blocks": [_block_entry(result, 1, list)]}
 
 
 def stamp(k: int, block: Block) -> str:
-    """The title of an exhaustive certificate. A rerun may replace the file that has it."""
+    """The title of an exhaustive certificate, by which a rerun recognises its file."""
     return f"Every boundary of the {block}, for k={k}."
 
 
-def write_certificate(result: Result, path: PathLike, *, overwrite: bool = False) -> None:
-    """Write the result of `certify`, `certify_family`, `certify_triangulation` or `search` atomically."""
+def write_certificate(result: Result, path: PathLike, *, overwrite: bool = False) -> bool:
+    """Write the result of `certify`, `certify_family`, `certify_triangulation` or `search` atomically.
+
+    Unless `overwrite`, an existing file is never changed. If it is a certificate of the same `certify` with
+    the same values, this returns False. Any other file is refused.
+    """
     document = as_document(result)
     path = check_output(path, (".json",), overwrite=overwrite, stamp=document.get("title"))
+    if not overwrite and path.exists() and path.stat().st_size:
+        if document.items() <= read_certificate(path).items():
+            return False
+        raise InputError(
+            f"{path} differs from this result; choose another name, or replace it with --force "
+            "(overwrite=True in Python)"
+        )
     with atomic(path) as scratch:
         scratch.write_text(_layout(document) + "\n", encoding="utf-8")
+    return True
 
 
 def read_certificate(path: PathLike) -> dict[str, Any]:
@@ -87,8 +103,9 @@ def _in_graph(graph: nx.Graph, blocks: Iterable[tuple[BlockDivergence | LowerBou
 
 def _block_entry(result: BlockDivergence | LowerBounds, copies: int, name: Callable) -> dict[str, Any]:
     entry = {"faces": [name(face) for face in result.block.faces], "copies": copies}
-    if isinstance(result, BlockDivergence):
-        entry |= {"boundaries": str(result.boundaries), "max_fillings": str(result.max_fillings)}
+    entry |= {
+        key: str(getattr(result, key)) for key in ("boundaries", "max_fillings") if hasattr(result, key)
+    }
     witnesses = [
         {
             "position": name(position),

@@ -20,11 +20,13 @@ def extreme_states(lower: Ints, upper: Ints, constraints: Ints) -> tuple[Ints, I
 
 
 def _by_tail(sites: int, tail: Ints, head: Ints, cost: Ints) -> tuple[Ints, Ints, Ints]:
+    """Sort the arcs by their tails. Return where each site's arcs start, their heads and their costs."""
     order = np.argsort(tail, kind="stable")
     return np.searchsorted(tail[order], np.arange(sites + 1)), head[order], cost[order]
 
 
 def _witness(lower: Ints, upper: Ints, top: Ints, parent: Ints, last: int, closed: bool) -> Infeasible:
+    """The error that names the cycle or path of constraints which ends at the site `last`."""
     sites = [last]
     while parent[sites[-1]] not in (last, len(lower)):
         sites.append(int(parent[sites[-1]]))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gpusamp.devices import check_memory
 from gpusamp.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,11 +35,14 @@ class Ensemble(ABC):
     @property
     @abstractmethod
     def dtype(self) -> np.dtype:
-        """The smallest signed integer type that holds the heights."""
+        """The smallest signed integer type that holds the heights. Batches of them are stored in it."""
 
     @abstractmethod
     def decode(self, heights: NDArray) -> Any:
-        """The object that has these heights, an array of `shape`."""
+        """The object that has these heights, an array of `shape` that may have the narrow `dtype`.
+
+        An object that is an array of integers is int64, so that users can compute with it.
+        """
 
     @abstractmethod
     def encode(self, item: Any) -> NDArray:
@@ -150,6 +154,13 @@ def check_model(model: object) -> None:
     """Refuse what is not a model, such as the bare grid or graph that one is built on."""
     if not isinstance(model, Model):
         raise InputError(f"expected a model, such as KHeights(torus(8, 8), k=2), not {type(model).__name__}")
+
+
+def widen(heights: ArrayLike) -> NDArray[np.int64]:
+    """An int64 copy of stored heights, whose sums and products do not wrap around."""
+    size = np.size(heights)
+    check_memory(f"{size:,} heights as int64", 8 * size, "compute with a part of the stored heights")
+    return np.array(heights, np.int64)
 
 
 def signed_type(least: int, most: int) -> np.dtype:

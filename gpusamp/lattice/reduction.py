@@ -51,7 +51,7 @@ class Reduction:
 
     @cached_property
     def representative(self) -> Ints:
-        """A site of the system for each free site."""
+        """For each free site, one of the sites of the system that it stands for."""
         sites = np.empty(self.size + 1, np.int64)
         sites[self.site_of] = np.arange(len(self.site_of))
         return sites[:-1]

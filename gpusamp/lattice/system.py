@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gpusamp.errors import InputError
-from gpusamp.lattice.model import Model
+from gpusamp.devices import check_memory
+from gpusamp.errors import InputError, TooLarge
+from gpusamp.lattice.model import Model, widen
 from gpusamp.lattice.picture import HeightMap, Picture
 
 if TYPE_CHECKING:
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 MAX_VALUE = 2**40
 MAX_RANGE = 2**30 - 1
+BYTES_PER_ITEM = 150
+"""The most memory that finding the extremes or the reduction takes for each site and constraint, measured."""
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -45,17 +48,18 @@ class HeightSystem(Model):
         lower, upper = whole_numbers("lower", lower), whole_numbers("upper", upper)
         if lower.shape != upper.shape and lower.ndim and upper.ndim:
             raise InputError(f"lower has shape {lower.shape}, but upper has shape {upper.shape}")
-        lower, upper = (np.atleast_1d(bound).copy() for bound in np.broadcast_arrays(lower, upper))
         rows = whole_numbers("constraints", constraints)
         if rows.size and (rows.ndim != 2 or rows.shape[1] != 3):
             raise InputError(f"constraints must be rows (u, v, c), not an array of shape {rows.shape}")
         rows = rows.reshape(-1, 3)
+        _check_memory("the extreme states", max(lower.size, upper.size), len(rows))
+        lower, upper = (np.atleast_1d(bound).copy() for bound in np.broadcast_arrays(lower, upper))
         if (stray := ((rows[:, :2] < 0) | (rows[:, :2] >= lower.size)).any(axis=1)).any():
             row = tuple(rows[stray.argmax()].tolist())
             raise InputError(f"the constraint {row} names a site outside 0..{lower.size - 1}")
         bottom, top = (h.reshape(lower.shape) for h in extreme_states(lower.ravel(), upper.ravel(), rows))
         if (wide := top - bottom > MAX_RANGE).any():
-            raise InputError(f"site {wide.argmax()} can take more than 2^30 heights, which is the limit")
+            raise TooLarge(f"site {wide.argmax()} can take more than 2^30 heights, which is the limit")
         arrays = {"lower": lower, "upper": upper, "constraints": rows, "bottom": bottom, "top": top}
         for name, array in arrays.items():
             array.flags.writeable = False
@@ -73,10 +77,11 @@ class HeightSystem(Model):
         """The same lattice without fixed sites, rigid cycles or constraints that never bind."""
         from gpusamp.lattice.reduction import reduce
 
+        _check_memory("the reduction", self.lower.size, len(self.constraints))
         return reduce(self.bottom.ravel(), self.top.ravel(), self.constraints)
 
     def check(self, heights: ArrayLike, name: Callable[[int], str] = "site {}".format) -> NDArray[np.int64]:
-        """Return `heights` as an array if they solve the system, or say where they do not."""
+        """Return `heights` as int64 if they solve the system. The error calls site `v` by `name(v)`."""
         heights = whole_numbers("heights", heights)
         if heights.shape != self.shape:
             raise InputError(f"the heights have shape {heights.shape}, not {self.shape}")
@@ -92,7 +97,7 @@ class HeightSystem(Model):
         return heights
 
     def decode(self, heights: NDArray) -> NDArray:
-        return np.array(heights)
+        return widen(heights)
 
     def encode(self, item: ArrayLike) -> NDArray:
         return self.check(item)
@@ -102,12 +107,18 @@ class HeightSystem(Model):
         return HeightMap(values, int(self.bottom.min(initial=0)), int(self.top.max(initial=0)))
 
 
+def _check_memory(what: str, sites: int, constraints: int) -> None:
+    what = f"{what} of {sites:,} sites and {constraints:,} constraints"
+    check_memory(what, BYTES_PER_ITEM * (sites + constraints), "take a smaller model")
+
+
 def whole_numbers(name: str, values: ArrayLike) -> NDArray[np.int64]:
     """A fresh int64 array of `values`, which must be whole and at most 2^40 in size."""
     try:
         array = np.asarray(values)
     except ValueError as error:
         raise InputError(f"{name} must be a rectangular array of whole numbers") from error
+    check_memory(name, 9 * array.size, "take a smaller model")
     if array.dtype.kind not in "biuf" or (array.dtype.kind == "f" and (array != np.rint(array)).any()):
         raise InputError(f"{name} must hold whole numbers, at most 2^40 in size")
     if array.size and not -MAX_VALUE <= array.min().item() <= array.max().item() <= MAX_VALUE:

@@ -17,7 +17,8 @@ from gpusamp.sampling.scalar import random_halves
 Ints = NDArray[np.int64]
 
 RUN_SHIFT = 32
-"""A place is the run's number, and then so many bits: 0 chooses the block, and the others hold 128 coins."""
+"""A place in the random stream is the run's number, followed by this many bits. If those are 0, its random
+bits choose the block. Each other place gives 128 coins."""
 FIRST_SWEEPS = 16
 MAX_UPDATES = 2**28
 UPDATES_PER_CALL = 2**22
@@ -36,9 +37,10 @@ def advance(
     last: int,
     gap: int,
 ) -> tuple[int, int, int, bool]:
-    """Make moves from `move` on, up to `last`, for a while; or until the `gap` between two chains is 0.
+    """Make moves from `move` on. Stop at `last`, when two chains meet, or after about `UPDATES_PER_CALL`.
 
-    `levels` is (chains, 2, free sites + 1), each chain twice over. A single chain has a `gap` of -1.
+    `levels` is (chains, 2, free sites + 1), with two equal copies of each chain for `_redraw`. `gap` is the
+    sum of the differences between two chains, or -1 for a single chain.
     Returns the next move, the gap, the number of sites redrawn, and False if a block did not coalesce.
     """
     work = redrawn = 0
@@ -63,14 +65,15 @@ def advance(
 def _redraw(
     low: Ints, high: Ints, start: Ints, edges: Ints, block: Ints, seed: np.uint64, run: int, move: int
 ) -> int:
-    """Replace the block in two equal states. Returns the updates of the last attempt."""
+    """Redraw the block in `low` and `high`, which start and end equal. Return the horizon, in updates."""
     updates = FIRST_SWEEPS * len(block)
     while updates <= MAX_UPDATES:
         moved = True
         while moved:
             moved = False
             for site in block:
-                lowest, highest = _room(low, start, edges, site)[0], _room(high, start, edges, site)[1]
+                lowest = _allowed_levels(low, start, edges, site)[0]
+                highest = _allowed_levels(high, start, edges, site)[1]
                 moved |= lowest != low[site] or highest != high[site]
                 low[site], high[site] = lowest, highest
         first = second = at = 0
@@ -81,9 +84,9 @@ def _redraw(
                 )
             step = 2 * ((second if update & 64 else first) >> (update & 63) & 1) - 1
             site, at = block[at], (at + 1 if at + 1 < len(block) else 0)
-            lowest, highest = _room(low, start, edges, site)
+            lowest, highest = _allowed_levels(low, start, edges, site)
             low[site] = min(max(low[site] + step, lowest), highest)
-            lowest, highest = _room(high, start, edges, site)
+            lowest, highest = _allowed_levels(high, start, edges, site)
             high[site] = min(max(high[site] + step, lowest), highest)
         if _total(low, block) == _total(high, block):
             break
@@ -92,7 +95,7 @@ def _redraw(
 
 
 @numba.njit(inline="always")
-def _room(levels: Ints, start: Ints, edges: Ints, site: int) -> tuple[int, int]:
+def _allowed_levels(levels: Ints, start: Ints, edges: Ints, site: int) -> tuple[int, int]:
     lowest, highest = 0, 2**62
     for edge in range(np.uint64(start[site]), np.uint64(start[site + 1])):
         beside = levels[np.uint64(edges[edge, 0])]

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import networkx as nx
 import numpy as np
@@ -19,11 +20,15 @@ from gpusamp.geometry.meshes import Mesh
 from gpusamp.geometry.networks import numbering
 from gpusamp.lattice.grid import Grid
 from gpusamp.mixing.chains.markov import MAX_DENSE, MarkovChain
-from gpusamp.mixing.chains.space import Space
+from gpusamp.mixing.chains.space import StateSpace
 from gpusamp.mixing.experiments.results import Row, Tidy
 from gpusamp.models.heights import KHeights
+from gpusamp.pool import run_interruptibly
 from gpusamp.progress import Progress, silent
 from gpusamp.sampling.philox import MAX_HORIZON, choose_seed
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Ints = NDArray[np.int64]
 
@@ -52,6 +57,12 @@ class BlockTimes(Tidy):
         times = zip(map(int, self.moves), map(int, self.updates), map(int, self.censored), strict=True)
         for run, (moves, updates, censored) in enumerate(times):
             yield {**common, "run": run, "moves": moves, "updates": updates, "censored": censored}
+
+    def plot(self) -> Figure:
+        """A Matplotlib histogram of the moves, with the censored runs in another colour."""
+        from gpusamp.plot.proof import plot_block_times
+
+        return plot_block_times(self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,21 +145,23 @@ class BlockDynamics:
         index: int = 0,
         after: int = 0,
         progress: Progress = silent,
-    ) -> NDArray:
-        """The heights after so many moves from `heights`, in run `index`, of which `after` are made already.
+    ) -> Ints:
+        """The int64 heights that `moves` moves of run `index` lead to from `heights`.
 
-        Calls with the same seed, index and moves are coupled: states that start in order stay in order.
+        To go on with a run, pass the number of moves made so far as `after`. Calls with the same seed, index
+        and moves are coupled: states that start in order stay in order. Without a `seed`, one is drawn and
+        logged.
         """
         system, free = self.model.system, self.model.system.reduction
         levels = np.zeros((1, 2, free.size + 1), np.int64)
         levels[..., :-1] = (self.model.encode(heights) - system.bottom).ravel()[free.representative]
         move = check_integer("after", after, 0, MAX_HORIZON)
         last = move + check_integer("moves", moves, 0, MAX_HORIZON)
-        seed, index = choose_seed(seed), check_integer("index", index, 0, MAX_RUNS - 1)
+        index, seed = check_integer("index", index, 0, MAX_RUNS - 1), choose_seed(seed, announce=True)
         while move < last:
             move = self._advance(levels, seed, index, move, last, gap=-1)[0]
             progress(move - after, moves)
-        return (system.bottom + levels[0, 0, free.site_of].reshape(system.shape)).astype(self.model.dtype)
+        return system.bottom + levels[0, 0, free.site_of].reshape(system.shape)
 
     def coalescence_times(
         self,
@@ -160,13 +173,12 @@ class BlockDynamics:
         progress: Progress = silent,
     ) -> BlockTimes:
         """How long the chains from the least and the greatest state take to meet, in runs 0 to `runs - 1`."""
-        from gpusamp.pool import run_interruptibly
-
-        runs, seed = check_integer("runs", runs, 0, MAX_RUNS), choose_seed(seed)
+        runs = check_integer("runs", runs, 0, MAX_RUNS)
         last = MAX_HORIZON if max_moves is None else check_integer("max_moves", max_moves, 0, MAX_HORIZON)
         check_memory(f"the times of {runs:,} runs", 24 * runs, "take fewer")
         top = np.append(self.model.system.reduction.top, 0)
         moves, updates, gaps = np.zeros((3, runs), np.int64)
+        seed = choose_seed(seed, announce=True)
 
         def couple(run: int, stop: NDArray[np.bool_]) -> None:
             levels = np.zeros((2, 2, len(top)), np.int64)
@@ -180,7 +192,7 @@ class BlockDynamics:
 
     def chain(self) -> MarkovChain:
         """One move as a matrix, for a model of up to 8,192 states."""
-        space = Space.of(self.model, MAX_DENSE)
+        space = StateSpace.of(self.model, MAX_DENSE)
         check_memory(f"the moves between {len(space):,} states", 50 * len(space) ** 2, "take a smaller model")
         heights = space.heights.reshape(len(space), -1)
         total = csr_array((len(space), len(space)))
@@ -205,7 +217,8 @@ class BlockDynamics:
         move, gap, redrawn, met = advance(levels, *self._tables, np.uint64(seed), run, move, last, gap)
         if not met:
             raise NotCoalesced(
-                f"move {move:,} needs over {MAX_UPDATES:,} updates in its block; take smaller blocks"
+                f"move {move:,} of run {run:,} of seed {seed} needs over {MAX_UPDATES:,} updates "
+                "in its block; take smaller blocks"
             )
         return move, gap, redrawn
 
@@ -216,14 +229,14 @@ def _check_heights(model: object) -> None:
 
 
 def _faces(model: KHeights) -> list[Hashable]:
-    """What the user calls each face, in row-major order."""
+    """The name of each face, in row-major order."""
     if isinstance(model.graph, nx.Graph):
         return list(model.graph)
     return list(np.ndindex(model.shape) if len(model.shape) > 1 else range(model.shape[0]))
 
 
 def _intervals(side: int, length: int, periodic: bool) -> csr_array:
-    """A row for each run of `length` cells that meets a line of `side`, or that lies on a circle."""
+    """A row for each interval of `length` cells that overlaps a line, or a circle, of `side` cells."""
     firsts = np.arange(0 if periodic else 1 - length, side)
     run, offset = np.indices((len(firsts), length)).reshape(2, -1)
     cell = (firsts[run] + offset) % side if periodic else firsts[run] + offset

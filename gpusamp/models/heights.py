@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusamp.devices import check_memory
 from gpusamp.errors import Infeasible, InputError, check_integer
 from gpusamp.geometry.layouts import free_layout
 from gpusamp.geometry.meshes import Mesh
@@ -24,7 +25,7 @@ from gpusamp.geometry.networks import (
 )
 from gpusamp.geometry.plane import PlaneGraph, plane_graph
 from gpusamp.lattice.grid import Grid
-from gpusamp.lattice.model import Model, signed_type
+from gpusamp.lattice.model import Model, signed_type, widen
 from gpusamp.lattice.picture import Diagram, HeightMap, Picture, Tiles
 from gpusamp.lattice.system import MAX_RANGE, HeightSystem, whole_numbers
 
@@ -70,7 +71,7 @@ class KHeights(Model):
             }
             set_fields(self, fixed=fixed or None)
         if not self._free or isinstance(self.graph, PlaneGraph):
-            _ = self.system  # refuse now what cannot be met
+            _ = self.system  # so that fixed heights which conflict are refused at once
 
     def __str__(self) -> str:
         if isinstance(self.graph, Grid | Mesh):
@@ -130,7 +131,7 @@ class KHeights(Model):
         return (self.graph, self.k) if isinstance(self.graph, Grid) and self._free else None
 
     def decode(self, heights: NDArray) -> NDArray:
-        return np.array(heights)
+        return widen(heights)
 
     def encode(self, item: Any) -> NDArray:
         if self.grid_heights is not None:
@@ -142,6 +143,7 @@ class KHeights(Model):
         if isinstance(graph, Grid):
             return HeightMap(heights, *span)
         if isinstance(graph, Mesh):
+            check_memory(f"a picture of the {graph}", 150 * heights.size, "draw a smaller one")
             outlines = graph.outlines()
             return Tiles(outlines.ravel(), np.full(len(outlines), outlines.shape[1]), heights.ravel(), span)
         if isinstance(graph, PlaneGraph) and graph.drawing is not None and graph.face_count > 1:
@@ -207,7 +209,7 @@ class KHeights(Model):
 
 
 def _check_on_grid(item: Any, grid: Grid, k: int) -> Ints:
-    """What `HeightSystem.check` does, without a table of constraints."""
+    """Return `item` as int64 if it is a k-height of `grid`. This needs no table of constraints."""
     heights = whole_numbers("heights", item)
     if heights.shape != grid.shape:
         raise InputError(f"the heights have shape {heights.shape}, not {grid.shape}")

@@ -110,6 +110,7 @@ class Orientations(Model):
         set_fields(self, _potentials=found)
 
     def _obstacle(self, cut: Overfull) -> str:
+        """Name a set of nodes whose out-degrees do not fit the number of their edges."""
         crowded = 0 < len(cut.crowded) <= len(cut.starved) or not len(cut.starved)
         part = cut.crowded if crowded else cut.starved
         inside = np.isin(self._edges, part)

@@ -7,20 +7,22 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gpusamp.devices import check_memory
 from gpusamp.errors import check_integer
 from gpusamp.geometry.networks import Ints, set_fields
 from gpusamp.lattice.grid import Grid
-from gpusamp.lattice.model import Model
+from gpusamp.lattice.model import Model, widen
 from gpusamp.lattice.picture import HeightMap, Picture
 from gpusamp.lattice.system import MAX_RANGE, HeightSystem
 from gpusamp.models.tilings import Cell, LozengeTilings, Tiling
 
 _MOST_LOZENGES_DRAWN = 3_000_000
+_BYTES_PER_LOZENGE = 800  # to build `hexagon` and its picture, measured
 
 
 @dataclass(frozen=True, eq=False)
 class PlanePartitions(Model):
-    """The `a` x `b` arrays of 0 to `c` that never increase along a row or a column: their own heights.
+    """The `a` x `b` arrays of 0 to `c` that never increase along a row or a column. They are the heights.
 
     Seen along the diagonal, the cubes are a lozenge tiling of the hexagon with the same sides. There each of
     the `a` rows is a path of lozenges from the top side to the bottom: entry j is the number of its steps to
@@ -55,7 +57,7 @@ class PlanePartitions(Model):
         return LozengeTilings.hexagon(self.a, self.b, self.c)
 
     def decode(self, heights: NDArray) -> NDArray:
-        return np.array(heights)
+        return widen(heights)
 
     def encode(self, item: ArrayLike) -> NDArray:
         return self.system.check(item, lambda site: f"entry {divmod(site, self.b)}")
@@ -72,15 +74,15 @@ class PlanePartitions(Model):
         return np.arange(self.b) + self.c - times
 
     def picture(self, heights: NDArray) -> Picture:
-        if (self.a + self.c) * (self.b + self.c) > _MOST_LOZENGES_DRAWN:
+        if (lozenges := (self.a + self.c) * (self.b + self.c)) > _MOST_LOZENGES_DRAWN:
             return HeightMap(heights, 0, self.c)
+        check_memory(f"a picture of {self}", _BYTES_PER_LOZENGE * lozenges, "draw a smaller one")
         tiles = self.hexagon.picture(self._hexagon_heights(heights))
-        return replace(
-            tiles, corners=tiles.corners * np.exp(1j * np.pi / 6)
-        )  # so that the stacks stand upright
+        upright = tiles.corners * np.exp(1j * np.pi / 6)
+        return replace(tiles, corners=upright)
 
     def _hexagon_heights(self, partition: NDArray) -> Ints:
-        """A corner rises by 1 for each path that moves from its left to its right."""
+        """The heights in `hexagon`: a corner rises by 1 for each path that crosses it to the right."""
         return self._passed(np.zeros_like(partition)) - self._passed(partition)
 
     def _passed(self, partition: NDArray) -> Ints:

@@ -39,9 +39,8 @@ class EulerianPatch(Orientations):
         sides, corners = cells.sides()
         black, white = framed.ravel()[sides].T
         present = black if (black & ~white).any() else white
-        used, edges = np.unique(
-            corners[present, ::-1], return_inverse=True
-        )  # with the black cell on the left
+        arcs = corners[present, ::-1]  # with the black cell on the left
+        used, edges = np.unique(arcs, return_inverse=True)
         edges = edges.reshape(-1, 2)
         alpha = np.bincount(edges.ravel()) // 2
         frame = np.flatnonzero(np.pad(np.zeros_like(self.mask), 1, constant_values=True))

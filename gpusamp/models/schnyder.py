@@ -40,7 +40,7 @@ class SchnyderWoods(Orientations):
         roots = graph.faces()[0] if self.roots is None else _check_distinct("roots", self.roots, 3)
         graph = graph.with_outer(roots)
         set_fields(self, roots=roots)
-        self._orient(graph, _all_but(graph, roots, 3), _inner_edges(graph))
+        self._orient(graph, _out_degrees(graph, roots, 3), _inner_edges(graph))
 
     def __str__(self) -> str:
         return f"Schnyder woods of a triangulation of {len(self.graph.nodes):,} nodes"
@@ -96,7 +96,7 @@ class TwoOrientations(Orientations):
         poles = graph.faces()[0][::2] if self.poles is None else _check_distinct("poles", self.poles, 2)
         graph = graph.with_outer(poles)
         set_fields(self, poles=poles)
-        self._orient(graph, _all_but(graph, poles, 2))
+        self._orient(graph, _out_degrees(graph, poles, 2))
 
     def __str__(self) -> str:
         return f"2-orientations of a quadrangulation of {len(self.graph.nodes):,} nodes"
@@ -119,7 +119,8 @@ def _check_distinct(name: str, nodes: Iterable[Hashable], count: int) -> tuple[H
     return chosen
 
 
-def _all_but(graph: PlaneGraph, sinks: Iterable[Hashable], degree: int) -> Ints:
+def _out_degrees(graph: PlaneGraph, sinks: Iterable[Hashable], degree: int) -> Ints:
+    """An array that has `degree` for each node, and 0 for the `sinks`."""
     alpha, number = np.full(len(graph.nodes), degree), numbering(graph.nodes)
     alpha[[number[sink] for sink in sinks]] = 0
     return alpha

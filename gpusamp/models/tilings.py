@@ -30,8 +30,8 @@ class Tilings(Model):
     """The ways to cover the cells of `mask` by pairs of neighbours, as sorted tuples of ((r, c), (r, c)).
 
     There is a height at each corner of the cells: how often the tiles around it must be turned to get there
-    from the least tiling. So `weighted(q)` is q to the volume. A hole is a plateau, every corner of which
-    counts; an island in a hole is measured from its own shore.
+    from the least tiling. So `weighted(q)` is q to the volume. All corners of a hole share one height, and
+    each counts. A part of the region that lies inside a hole is measured from its own boundary.
     """
 
     mask: regions.Mask
@@ -70,10 +70,11 @@ class Tilings(Model):
         return np.stack(np.divmod(pairs[np.argsort(pairs[:, 0])], self._cells.cols), axis=-1)
 
     def places(self) -> tuple[Ints, Ints, regions.Mask]:
-        """Where a tile may lie: (places, 2) flat indices of its cells and of the ends of their common side.
+        """The places where a tile may lie, as three arrays.
 
-        The third array says which places hold a tile in the least tiling. In any other tiling, that is
-        reversed just where the heights at the two ends differ.
+        The first two are (places, 2) flat indices of its cells, and of the ends of their common side.
+        The third says which places hold a tile in the least tiling. In any other tiling, that is
+        reversed exactly where the heights at the two ends differ.
         """
         return self._pairs.copy(), self._potentials.sides.copy(), self._potentials.least.copy()
 
@@ -95,7 +96,7 @@ class Tilings(Model):
         return Tiles(corners.ravel(), np.full(len(kinds), 4), kinds)
 
     def _outlines(self, black: Ints, white: Ints) -> tuple[NDArray, Ints]:
-        """Each tile is a parallelogram around the side that its cells share."""
+        """The four corners and the kind of each tile, a parallelogram around the side its cells share."""
         first, second = (self._cells.outlines(cells).mean(axis=1, keepdims=True) for cells in (black, white))
         shape = [1.5, 0.5j * 3**0.5] if self._triangular else [1 + 0.5j, -1 + 0.5j]
         corners = (first + second) / 2 + (second - first) * np.array([*shape, -shape[0], -shape[1]])

@@ -1,4 +1,4 @@
-"""The ratio of the block-coupling proof against the size of the block."""
+"""Pictures of blocks: the ratios of the block-coupling proof, and the coalescence of block dynamics."""
 
 from __future__ import annotations
 
@@ -6,15 +6,19 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from gpusamp.errors import InputError
-from gpusamp.mixing.proof import Certificate, LowerBounds
-from gpusamp.plot.figure import new_figure
+from gpusamp.plot.figure import new_figure, plain_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from gpusamp.mixing.blocks import BlockTimes
+    from gpusamp.mixing.proof.results import Result
 
-def plot_ratios(results: Iterable[Certificate | LowerBounds]) -> Figure:
+
+def plot_ratios(results: Iterable[Result]) -> Figure:
     """Ratio against faces, with a colour for each lattice and k. Lower bounds are hollow triangles.
+
+    A family of blocks is drawn at the size of its largest.
 
     >>> from gpusamp.mixing import certify
     >>> plot_ratios(certify(2, (n, n)) for n in (1, 2)).axes[0].get_xlabel()
@@ -22,10 +26,11 @@ def plot_ratios(results: Iterable[Certificate | LowerBounds]) -> Figure:
     """
     series: dict[str, list[tuple[int, float, bool]]] = {}
     for result in results:
-        exact = isinstance(result, Certificate)
-        ratio = result.ratio if isinstance(result, Certificate) else result.ratio_at_least
-        label = f"{result.block.lattice or 'graph'}, k={result.k}"
-        series.setdefault(label, []).append((len(result.block.faces), float(ratio), exact))
+        parts = result.blocks if result.claim == "family" else [result]
+        block = max((part.block for part in parts), key=lambda block: len(block.faces))
+        ratio = result.ratio_at_least if result.claim == "lower bounds" else result.ratio
+        point = len(block.faces), float(ratio), result.claim != "lower bounds"
+        series.setdefault(f"{block.lattice or 'graph'}, k={result.k}", []).append(point)
     if not series:
         raise InputError("there are no results to plot")
 
@@ -42,4 +47,16 @@ def plot_ratios(results: Iterable[Certificate | LowerBounds]) -> Figure:
     axes.axhspan(0, 1, color="0.92", zorder=0, label="contracts, if exact")
     axes.set(xlabel="faces in the block", ylabel="ratio", xlim=(0, None), ylim=(0, None))
     figure.legend(loc="outside right upper", frameon=False)
+    return figure
+
+
+def plot_block_times(times: BlockTimes) -> Figure:
+    """A histogram of the block moves until the extreme chains met. Censored runs are at their cap."""
+    figure = new_figure()
+    axes = figure.subplots()
+    groups = [times.moves[~times.censored], times.moves[times.censored]]
+    axes.hist(groups, bins=20, stacked=True, label=["coalesced", "censored"])
+    axes.set(title=plain_text(times.dynamics.model), xlabel="block moves", ylabel="runs")
+    if times.censored.any():
+        axes.legend(frameon=False)
     return figure

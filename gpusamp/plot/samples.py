@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusamp.devices import check_memory
 from gpusamp.errors import InputError
 from gpusamp.lattice.model import Model, check_model
 from gpusamp.lattice.picture import Diagram, HeightMap, Picture, SignMap, Staircase, Tiles
@@ -21,7 +22,9 @@ KINDS = ("#E69F00", "#0B5C95", "#8FCBEB", "#B8372B")
 """Colours for kinds of tile. They differ in lightness too, for readers without colour."""
 _TREES = ("#C8402F", "#009E73", "#0B5C95")
 _INK = "#22262B"
+_ARROWHEAD = (0.8, -0.6 + 0.5j, -0.6 - 0.5j)
 _MOST_VECTORS = 20_000  # more shapes than this go into an SVG or PDF as an image
+_MOST_PIXELS = 1200  # along a side of a height map, which is more than a saved figure shows
 
 
 def draw(model: Model, heights: NDArray, axes: Axes | None = None) -> Figure:
@@ -45,6 +48,7 @@ def draw(model: Model, heights: NDArray, axes: Axes | None = None) -> Figure:
 
 def draw_picture(picture: Picture, title: str, axes: Axes | None = None) -> Figure:
     """A figure of `picture`; on `axes`, if given."""
+    check_memory(f"a picture of {title}", _bytes_to_draw(picture), "draw a smaller one")
     if axes is None:
         axes = new_figure(6.6, 6).add_subplot()
     axes.set(title=plain_text(title), xticks=[], yticks=[])
@@ -62,11 +66,34 @@ def draw_picture(picture: Picture, title: str, axes: Axes | None = None) -> Figu
     return axes.get_figure(root=True)  # type: ignore[return-value]
 
 
+def _bytes_to_draw(picture: Picture) -> int:
+    """The memory that drawing and saving `picture` takes, from measurements with Matplotlib."""
+    match picture:
+        case HeightMap():
+            return 100 * min(picture.values.size, _MOST_PIXELS**2)
+        case SignMap():
+            return 20 * picture.values.size
+        case Tiles():
+            return 100 * len(picture.corners)
+        case Diagram():
+            return 1000 * (len(picture.points) + len(picture.edges))
+        case Staircase():
+            return 600 * len(picture.path)
+
+
 def _height_map(axes: Axes, picture: HeightMap) -> None:
+    """Of a large map, only the face under the middle of each pixel goes to Matplotlib."""
     scale = _scale(axes, picture.least, picture.most)
     values = picture.values if picture.values.size else np.full((1, 1), np.nan)
-    slender = max(values.shape) > 20 * min(values.shape)
-    image = axes.imshow(values, scale.cmap, interpolation="none", aspect="auto" if slender else "equal")
+    rows, cols = values.shape
+    middles = (np.linspace(0, side, 2 * min(side, _MOST_PIXELS) + 1)[1::2] for side in values.shape)
+    image = axes.imshow(
+        values[np.ix_(*(middle.astype(int) for middle in middles))],
+        scale.cmap,
+        interpolation="none",
+        aspect="auto" if max(rows, cols) > 20 * min(rows, cols) else "equal",
+        extent=(-0.5, cols - 0.5, rows - 0.5, -0.5),
+    )
     image.set_clim(scale.get_clim())
 
 
@@ -114,7 +141,7 @@ def _tiles(axes: Axes, picture: Tiles) -> None:
     cuts = (ends - lengths)[np.flatnonzero(np.diff(shade[order])) + 1]
     layers = list(zip(np.split(corners, cuts), np.split(codes, cuts), colours[np.unique(shade)], strict=True))
     width = min(1.2, 0.07 * _width(axes) / count**0.5)
-    if count > _MOST_VECTORS / 2:  # too small for outlines: a wash of their mean colour fills the hairlines
+    if count > _MOST_VECTORS / 2:  # too small for outlines; a layer of their mean colour hides the gaps
         layers, width = [(corners, codes, colours[shade].mean(axis=0).clip(0, 1)), *layers], 0
     for vertices, steps, colour in layers:
         patch = PathPatch(Path(vertices, steps), facecolor=colour, edgecolor=_INK, linewidth=width)
@@ -142,8 +169,8 @@ def _diagram(axes: Axes, picture: Diagram) -> None:
         middle = curves.shape[1] // 2
         step = curves[:, [middle + 1]] - curves[:, [middle - 1]]
         length = np.minimum(0.16 * unit, 0.25 * np.abs(np.diff(curves)).sum(axis=1, keepdims=True))
-        darts = curves[:, [middle]] + length * np.exp(1j * np.angle(step)) * [0.8, -0.6 + 0.5j, -0.6 - 0.5j]
-        axes.add_collection(PolyCollection(_xy(darts), facecolors=colours, linewidths=0, rasterized=many))
+        heads = curves[:, [middle]] + length * np.exp(1j * np.angle(step)) * _ARROWHEAD
+        axes.add_collection(PolyCollection(_xy(heads), facecolors=colours, linewidths=0, rasterized=many))
     if picture.values is None:
         fill, diameter = np.array([_INK]), 2.5 * weight
     else:
@@ -203,7 +230,7 @@ def _frame(axes: Axes, points: NDArray, margin: float = 0.02) -> float:
 
 
 def _width(axes: Axes) -> float:
-    """The size of a picture in points, which sets the weight of its lines and dots."""
+    """The shorter side of `axes` in points, which sets the weight of lines and dots."""
     return 72 * min(axes.get_window_extent().size) / axes.figure.dpi
 
 

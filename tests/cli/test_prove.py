@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import networkx as nx
@@ -30,10 +31,29 @@ def test_a_false_certificate_exits_with_1(cli):
 
 
 def test_a_search_is_labelled_as_bounds(cli):
-    found = cli("prove", "--honeycomb", "1", "--search", "--out", "bounds.json")
+    found = cli("prove", "--honeycomb", "1", "--search", "--seed", 0, "--out", "bounds.json")
     assert "Ratio: at least 0.798657" in found.out  # 0.7986577, rounded down
     assert "no proof" in found.out
     assert "lower bounds" in cli("check", "bounds.json").out
+
+
+def test_a_rerun_keeps_the_file_unless_forced(cli):
+    command, path = ("prove", "--block", "2x2", "--out", "proof.json"), Path("proof.json")
+    assert "Wrote" in cli(*command).out
+    assert "Kept" in cli(*command).out
+    path.write_text(path.read_text().replace("20/13", "12/13"))
+    refused = cli(*command)
+    assert (refused.status, "12/13" in path.read_text()) == (2, True)
+    assert "Ratio: 1.538462" in refused.out
+    assert "Wrote" in cli(*command, "--force").out
+    assert cli("check", "proof.json").status == 0
+
+
+def test_the_certificate_is_saved_before_the_summary(cli, monkeypatch):
+    saved = []
+    monkeypatch.setattr(sys.stdout, "write", lambda text: saved.append(Path("proof.json").exists()))
+    cli("prove", "--honeycomb", "1", "--out", "proof.json")
+    assert set(saved) == {True}
 
 
 def test_the_cost_alone(cli):
@@ -63,6 +83,15 @@ def test_graph_files(cli):
         ("prove --graph g.g6", "go together"),
         ("prove --triangulation g.g6 --search", "--search takes"),
         ("prove --honeycomb 1 --cost", "take a --block"),
+        ("prove --block 2x2 --cost --out proof.json", "--out goes with"),
+        ("prove --block 2x2 --jumps 30", "go with --search"),
+        ("prove --block 2x2 --seed 0", "go with --search"),
+        ("prove --block 2x2 --search --threads 1", "without --search"),
+        ("prove --honeycomb 1 --backend auto", "take a --block"),
+        ("prove --block 2x2 --backend cupy --threads 1", "--threads goes with"),
+        ("prove --block 2x2 --threads 0", "threads must be"),
+        ("prove --block 2x2 --force", "--force goes with"),
+        ("prove --triangulation g.json --out g.json --force", "overwrite the input"),
         ("prove --triangulation missing.g6", "cannot read"),
         ("check missing.json", "cannot read"),
     ],

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 
 import gpusamp as gs
+from gpusamp import devices
 
 
 def brute_force(lower, upper, constraints):
@@ -168,12 +169,13 @@ def test_without_weights_the_partition_function_is_the_count():
     assert reports[-1] == 1
 
 
-def test_states_have_the_shape_and_type_of_the_heights():
+def test_states_are_int64_in_the_shape_of_the_heights():
     model = gs.KHeights(gs.torus(3, 3), 2)
     states = gs.states(model)
-    assert (states.shape, states.dtype) == ((1275, 3, 3), model.dtype)
+    assert (states.shape, states.dtype) == ((1275, 3, 3), np.int64)
     assert (states == 1).mean() == pytest.approx(0.52470588)
     assert gs.states(gs.HeightSystem([-128], [127])).ravel().tolist() == list(range(-128, 128))
+    assert (gs.states(gs.HeightSystem([0], [20])) ** 2).sum() == 20 * 21 * 41 // 6
     assert gs.states(gs.HeightSystem([], [])).shape == (1, 0)
 
 
@@ -206,3 +208,18 @@ def test_states_keeps_to_its_limit():
         gs.states(model, limit=34)
     with pytest.raises(gs.InputError, match="expected a model"):
         gs.count(gs.grid(2, 2))
+
+
+@pytest.mark.parametrize(
+    ("ask", "what"),
+    [
+        (lambda: gs.count(gs.KHeights(gs.torus(7, 7), 2)), "table of the elimination"),
+        (lambda: gs.states(gs.KHeights(gs.grid(3, 4), 2)), "a list of"),
+        (lambda: gs.HeightSystem(0, np.ones(10**5, int)), "the extreme states"),
+        (lambda: gs.KHeights(gs.grid(999, 999), 2).decode(np.zeros((999, 999), np.int8)), "as int64"),
+    ],
+)
+def test_what_does_not_fit_in_memory_is_refused(ask, what, monkeypatch):
+    monkeypatch.setattr(devices, "free_memory", lambda: 10**6)
+    with pytest.raises(gs.TooLarge, match=what):
+        ask()

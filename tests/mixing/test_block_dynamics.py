@@ -1,3 +1,5 @@
+import re
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -74,6 +76,29 @@ def test_runs_that_reach_the_cap_are_censored():
     assert capped.moves.tolist() == np.minimum(free, cap).tolist()
     rows = [(row["seed"], row["max_moves"], row["moves"], row["censored"]) for row in capped.rows()]
     assert rows == [(1, cap, min(moves, cap), moves > cap) for moves in free]
+
+
+def test_drawn_seeds_are_announced_before_the_work(caplog):
+    dynamics, said = BlockDynamics.rectangles(TORUS, 4, 4), []
+    heights = dynamics.run(TORUS.system.top, 9, progress=lambda *_: said.append(caplog.text))
+    seed = int(re.search(r"seed\W(\d+)", said[0])[1])
+    assert heights.dtype == np.int64
+    assert np.array_equal(dynamics.run(TORUS.system.top, 9, seed=seed), heights)
+    said.clear()
+    times = dynamics.coalescence_times(2, progress=lambda *_: said.append(caplog.text))
+    assert str(times.seed) in said[0]
+
+
+def test_a_block_that_does_not_coalesce_names_the_seed(monkeypatch):
+    monkeypatch.setattr("gpusamp.mixing.block_moves.advance", lambda *_: (0, 0, 0, False))
+    with pytest.raises(gs.NotCoalesced, match="seed 77 "):
+        BlockDynamics.balls(TORUS, 1).coalescence_times(1, seed=77)
+
+
+def test_the_plot_has_every_run():
+    times = BlockDynamics.rectangles(TORUS, 4, 4).coalescence_times(9, seed=1, max_moves=150)
+    met, censored = (bars.datavalues.sum() for bars in times.plot().axes[0].containers)
+    assert (met, censored) == ((~times.censored).sum(), times.censored.sum())
 
 
 def test_a_model_with_one_state_has_met_already():

@@ -45,6 +45,15 @@ def test_a_saved_run_loads_as_the_same_objects(name, tmp_path):
     assert np.array_equal(gs.sample(loaded.model, 5, seed=2).to_numpy(), draws.to_numpy())
 
 
+@pytest.mark.parametrize("name", CASES)
+def test_narrow_heights_decode_to_wide_objects(name):
+    model, _ = case(name)
+    item = model.decode(model.system.top.astype(model.dtype))
+    assert plain(item) == plain(model.decode(model.system.top))
+    assert model.encode(item).dtype == np.int64
+    assert not isinstance(item, np.ndarray) or item.dtype == np.int64
+
+
 def test_the_harness_rejects_a_slightly_biased_sampler():
     model, expected = case("plane partitions")
     biased = gs.sample(model.weighted(1.08), 100 * len(expected), seed=1).to_numpy()

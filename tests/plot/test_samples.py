@@ -1,3 +1,5 @@
+import tracemalloc
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -6,6 +8,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.path import Path
 
 import gpusamp as gs
+from gpusamp import devices
 from gpusamp.plot.figure import save_figure
 from gpusamp.plot.samples import KINDS, draw
 from tests.models.cases import CASES
@@ -80,3 +83,33 @@ def test_models_with_one_object_can_be_drawn(model):
 def test_a_batch_is_refused():
     with pytest.raises(gs.InputError, match="one object"):
         draw(gs.KHeights(gs.grid(2, 2), 1), np.zeros((3, 2, 2)))
+
+
+def test_a_huge_grid_is_drawn_in_place_and_in_little_memory(tmp_path):
+    rows, cols = 20_000, 30_000
+    heights = np.broadcast_to(np.arange(cols) // 10_000, (rows, cols))
+    tracemalloc.start()
+    figure = draw(gs.KHeights(gs.grid(rows, cols), 2), heights)
+    save_figure(figure, tmp_path / "grid.png")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < rows * cols / 2
+    image = figure.axes[0].images[0]
+    assert tuple(image.get_extent()) == (-0.5, cols - 0.5, rows - 0.5, -0.5)
+    assert (image.get_array() == np.repeat([0, 1, 2], image.get_array().shape[1] // 3)).all()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        gs.KHeights(gs.grid(500, 500), 2),
+        gs.KHeights(gs.honeycomb_grid(200, 200), 2),
+        gs.PlanePartitions(40, 40, 40),
+    ],
+    ids=str,
+)
+def test_a_picture_that_cannot_fit_is_refused(model, monkeypatch):
+    heights = np.zeros(model.shape, np.int8)
+    monkeypatch.setattr(devices, "free_memory", lambda: 10**6)
+    with pytest.raises(gs.TooLarge, match="a picture of"):
+        draw(model, heights)

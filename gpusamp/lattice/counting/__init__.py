@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 MAX_ENTRIES = 2**28
 MAX_STATES = 10**7
+BYTES_TO_DECODE = 200  # for each state, in the index arrays of `DecisionDiagram.levels`
 MAX_GRID_FACES = 10**6
 MAX_GRID_WIDTH = 20  # with k >= 2, a row of 21 faces has more states than a table may hold
 
@@ -52,8 +53,8 @@ def log_partition_function(model: Model, *, progress: Progress = silent) -> floa
     return constant + diagram.log_partition(reduction.total(log_q), free_bottom, stretch(progress, 1, 1, 2))
 
 
-def states(model: Model, *, limit: int = MAX_STATES) -> NDArray:
-    """The heights of every object in `model`, as a (states, *shape) array in lexicographic order.
+def states(model: Model, *, limit: int = MAX_STATES) -> NDArray[np.int64]:
+    """The heights of every object in `model`, as an int64 array (states, *shape) in lexicographic order.
 
     The least state comes first and the greatest last; `model.decode` turns one into its object.
     More than `limit` states are refused.
@@ -66,7 +67,7 @@ def states(model: Model, *, limit: int = MAX_STATES) -> NDArray:
     if (diagram := few_states(model, limit)) is None:
         raise TooLarge(f"too many states to list ({model}): the limit is {limit:,}")
     total, sites = diagram.count(), math.prod(model.shape)
-    needed = total * (sites * (3 * model.dtype.itemsize) + 200)
+    needed = total * (sites * (8 + 3 * model.dtype.itemsize) + BYTES_TO_DECODE)
     check_memory(f"a list of {total:,} states", needed, "take a smaller model")
     reduction = model.system.reduction
     # A level may not fit the type of the heights, but it wraps back when the bottom is added.
@@ -76,7 +77,7 @@ def states(model: Model, *, limit: int = MAX_STATES) -> NDArray:
     heights = levels[reduction.site_of]
     heights += model.system.bottom.astype(model.dtype).reshape(-1, 1)
     rows = np.lexsort(heights[::-1]) if total > 1 else [0]
-    return np.ascontiguousarray(heights.T[rows]).reshape(total, *model.shape)
+    return np.ascontiguousarray(heights.T[rows], np.int64).reshape(total, *model.shape)
 
 
 def few_states(model: Model, limit: int) -> DecisionDiagram | None:

@@ -19,6 +19,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from gpusamp.compiling import compiled
+from gpusamp.devices import check_memory
 from gpusamp.lattice.counting.diagram import DecisionDiagram, Step
 from gpusamp.lattice.counting.frontier import UNTOUCHED, WORD, Frontier, choices, descend
 from gpusamp.progress import Progress, silent
@@ -117,8 +118,10 @@ def _expand(order: Ints, edges: Ints, top: Ints) -> Attempt:
         entries, child = int(starts[-1]), site + 1
         while child < site + sizes[site]:
             width, stop = int(widths[child]), child + int(sizes[child])
-            fits = entries * math.ceil(width / (WORD // (2 * bits))) <= MAX_TABLE_WORDS
-            yield site, spent + entries * remaining[width:].sum() if fits else math.inf
+            words = entries * math.ceil(width / (WORD // (2 * bits)))
+            yield site, spent + entries * remaining[width:].sum() if words <= MAX_TABLE_WORDS else math.inf
+            needed = 16 * words + 20 * entries  # the rows twice over, the links and the hash table
+            check_memory("the next table of the elimination", needed, "take a narrower model")
             around = edges[start[site] : start[site + 1]]
             waiting[child], steps[-1].links[child] = descend(
                 frontier, lowest, starts, around, range(child, stop), top, bits

@@ -12,10 +12,10 @@ from scipy import sparse
 from scipy.sparse import csr_array
 
 from gpusamp.devices import check_memory
-from gpusamp.errors import InputError, check_choice
+from gpusamp.errors import TooLarge, check_choice
 from gpusamp.lattice.model import Model
 from gpusamp.mixing.chains.markov import MAX_DENSE, MarkovChain
-from gpusamp.mixing.chains.space import Space
+from gpusamp.mixing.chains.space import StateSpace
 from gpusamp.models.extensions import numbered_upwards
 from gpusamp.sampling.plans import DYNAMICS, PlanePlan, WalkPlan, make_plan
 from gpusamp.sampling.plans.sites import Sites
@@ -39,7 +39,7 @@ def chain(model: Model, dynamics: str = "walk") -> MarkovChain:
            [0. , 0.5, 0.5]])
     """
     check_choice("dynamics", dynamics, DYNAMICS)
-    space = Space.of(model, MAX_WALK if dynamics == "walk" else MAX_DENSE)
+    space = StateSpace.of(model, MAX_WALK if dynamics == "walk" else MAX_DENSE)
     if len(space) == 1:
         return MarkovChain([[1]], space.heights)
     if dynamics == "walk":
@@ -52,7 +52,7 @@ def chain(model: Model, dynamics: str = "walk") -> MarkovChain:
     return MarkovChain(sweep, space.heights)
 
 
-def _walk(space: Space) -> csr_array:
+def _walk(space: StateSpace) -> csr_array:
     falls = WalkPlan(Sites.of(space.model)).thresholds / 2**DIGITS
     staying = np.zeros(len(space))
     moves = []
@@ -67,8 +67,8 @@ def _walk(space: Space) -> csr_array:
     return csr_array((chances / len(falls), (old, new)))
 
 
-def _phases(space: Space, dynamics: str) -> Iterator[NDArray]:
-    """For each phase of a sweep, what it leaves alone in each state. It redraws the rest, given that."""
+def _phases(space: StateSpace, dynamics: str) -> Iterator[NDArray]:
+    """For each phase of a sweep, yield the part of each state that it keeps. It redraws the rest."""
     plan = make_plan(space.model, dynamics)
     heights = space.heights.reshape(len(space), -1)
     if not isinstance(plan, PlanePlan):
@@ -108,9 +108,7 @@ def extension_chain(poset: nx.DiGraph, lazy: bool = True) -> MarkovChain:
                 if number.setdefault(swapped, len(orders)) == len(orders):
                     orders.append(swapped)
                 if len(orders) > limit:
-                    raise InputError(
-                        f"the order has more than {limit:,} linear extensions, which is the limit"
-                    )
+                    raise TooLarge(f"the order has more than {limit:,} linear extensions, which is the limit")
                 old.append(state)
                 new.append(number[swapped])
     offers = max(size - 1, 1) * (2 if lazy else 1)

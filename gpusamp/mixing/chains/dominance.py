@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from gpusamp.errors import InputError, check_integer
 from gpusamp.geometry.networks import edge_array
 from gpusamp.lattice.model import Model
-from gpusamp.mixing.chains.space import Space
+from gpusamp.mixing.chains.space import StateSpace
 from gpusamp.models.downsets import Downsets
 
 Weights: TypeAlias = Mapping[Any, Any] | Sequence[Any] | NDArray | Callable[[Any], Any]
@@ -35,7 +35,8 @@ ROUNDING = Fraction(1, 10**12)
 class Dominance:
     """Either a monotone `coupling`, {(x, y): probability} with x <= y; or a `filter` that forbids one.
 
-    The lower law gives that upward closed set `excess` more than the upper law does, and no filter more.
+    A filter is an upward closed set. This is the one on which the lower law exceeds the upper law the most,
+    and `excess` is by how much.
     """
 
     coupling: dict[tuple[Hashable, Hashable], Fraction | float] | None
@@ -94,9 +95,9 @@ def dominance(lower: Weights, upper: Weights, order: nx.DiGraph | Model) -> Domi
 
 
 def _order(order: nx.DiGraph | Model) -> tuple[Sequence[Hashable], Iterable[Any], list[tuple[int, int]]]:
-    """The elements, what a function is given for each, and arcs between their numbers."""
+    """Return the elements, the argument of a user's function for each, and arcs between their numbers."""
     if isinstance(order, Model):
-        space = Space.of(order, MAX_ELEMENTS)
+        space = StateSpace.of(order, MAX_ELEMENTS)
         arcs = [arc for rise in space.rises() for arc in zip(*(ends.tolist() for ends in rise), strict=True)]
         return range(len(space)), space.heights, arcs
     poset = Downsets(order).poset
@@ -105,7 +106,7 @@ def _order(order: nx.DiGraph | Model) -> tuple[Sequence[Hashable], Iterable[Any]
 
 
 def _reachable(network: nx.DiGraph, flow: dict[Any, dict[Any, int]]) -> set[int]:
-    """The elements that more could still flow to. Arcs of the order are never full, so they form a filter."""
+    """The source's side of a minimum cut. It is a filter, since arcs of the order have no capacity limit."""
     room = nx.DiGraph([(v, u) for u, v in network.edges if flow[u][v]])
     room.add_edges_from((u, v) for u, v, most in network.edges(data="capacity") if flow[u][v] != most)
     return nx.descendants(room, "source")
@@ -167,7 +168,7 @@ def four_functions(
     >>> four_functions(KHeights(grid(1, 2), k=2), first, last, lambda h: h.prod(), one)
     FourFunctions(left=Fraction(49, 1), right=Fraction(63, 1), holds=True, violation=None)
     """
-    space = Space.of(model, MAX_PAIRED_STATES)
+    space = StateSpace.of(model, MAX_PAIRED_STATES)
     everything = range(len(space))
     parsed = [_weights(f"f{i}", f, everything, space.heights) for i, f in enumerate((f1, f2, f3, f4), 1)]
     exact = all(is_exact for _, is_exact in parsed)

@@ -1,7 +1,7 @@
 """Coupling from the past for any chain, by composing random maps of its states (Propp and Wilson).
 
 The map of step -t sends every state on with a random number of its own, so all paths merge in the end if the
-chain converges. Only the image of the composition matters, and it shrinks quickly: that is all we keep.
+chain converges. Only the image of the composition is kept, and it shrinks quickly.
 """
 
 import numpy as np
@@ -17,7 +17,7 @@ from gpusamp.sampling.scalar import random_halves
 Ints = NDArray[np.int64]
 
 STATE_BITS = 24
-"""A place is the sample's number and then so many bits for the state."""
+"""A place in the random stream is the sample's number, followed by this many bits for the state."""
 MOVES_PER_CALL = 2**21
 
 
@@ -28,7 +28,7 @@ def draw_states(matrix: csr_array, samples: range, seed: int, max_steps: int, pr
     everything = np.arange(matrix.shape[0])
     image, seen = everything.copy(), np.zeros(len(everything), np.bool_)
     draws = np.empty(len(samples), np.int64)
-    horizon = 1  # a longer one gives the same value, so each sample starts from nearly the last one's
+    horizon = 1  # any longer horizon gives the same value, so each sample starts near the previous one's
     for at, sample in enumerate(samples):
         while True:
             image[:] = everything
@@ -39,7 +39,7 @@ def draw_states(matrix: csr_array, samples: range, seed: int, max_steps: int, pr
             if size == 1:
                 break
             if horizon == max_steps:
-                raise NotCoalesced(f"sample {sample:,} needs more than {max_steps:,} steps")
+                raise NotCoalesced(f"sample {sample:,} of seed {seed} needs more than {max_steps:,} steps")
             horizon = min(2 * horizon, max_steps)
         draws[at] = image[0]
         horizon -= horizon // 16
@@ -67,7 +67,10 @@ def _compose(
     sample: int,
     step: int,
 ) -> tuple[int, int]:
-    """Apply the maps of `step`, `step - 1`, ... to `image[:size]` for a while. Returns both anew."""
+    """Apply the maps of `step`, `step - 1`, ... to `image[:size]`, for about `MOVES_PER_CALL` moves.
+
+    Return the new size of the image, and the next step.
+    """
     work = 0
     while step and work < MOVES_PER_CALL:
         kept = 0

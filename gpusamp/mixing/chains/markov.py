@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.sparse import csgraph, csr_array
 
 from gpusamp.devices import check_memory
-from gpusamp.errors import InputError, check_integer
+from gpusamp.errors import InputError, TooLarge, check_integer
 from gpusamp.mixing.chains.spectra import Floats, balancing_law, second_eigenvalue, stationary_law
 from gpusamp.progress import Progress, silent
 from gpusamp.sampling.philox import MAX_HORIZON, choose_seed
@@ -116,7 +116,7 @@ class MarkovChain:
         while self._farthest(later := powers.advance(laws, 2**stride)) > bar:
             laws, time, stride = later, time + 2**stride, stride + 1
             if stride == MAX_DOUBLINGS:
-                raise InputError(f"the mixing time is over 2^{MAX_DOUBLINGS} steps")
+                raise TooLarge(f"the mixing time is over 2^{MAX_DOUBLINGS} steps")
         for shorter in reversed(range(stride)):
             if self._farthest(later := powers.advance(laws, 2**shorter)) > bar:
                 laws, time = later, time + 2**shorter
@@ -146,6 +146,7 @@ class MarkovChain:
         """The numbers of `count` states, drawn from the stationary law by coupling from the past.
 
         They are samples `start` and on. One that needs more than `max_steps` raises `NotCoalesced`.
+        Without a `seed`, one is drawn and logged.
         """
         from gpusamp.mixing.chains.maps import draw_states
 
@@ -153,12 +154,12 @@ class MarkovChain:
         limit = MAX_HORIZON if max_steps is None else check_integer("max_steps", max_steps, 1)
         check_memory(f"{count:,} samples", 8 * count, "draw them in parts, with start")
         self._check_converges()
-        samples = range(start, start + count)
-        return draw_states(self.matrix, samples, choose_seed(seed), min(limit, MAX_HORIZON), progress)
+        samples, seed = range(start, start + count), choose_seed(seed, announce=True)
+        return draw_states(self.matrix, samples, seed, min(limit, MAX_HORIZON), progress)
 
     @cached_property
     def _closed_classes(self) -> list[NDArray]:
-        """The classes that the chain never leaves: all of them, or the first two."""
+        """Up to two of the classes of states that the chain never leaves."""
         classes, label = csgraph.connected_components(self.matrix, connection="strong")
         moves = self.matrix.tocoo()
         left = label[moves.row[label[moves.row] != label[moves.col]]]
@@ -191,10 +192,10 @@ class MarkovChain:
         return float(abs(laws - self._law).sum(axis=1).max() / 2)
 
     def _starts(self, start: int | ArrayLike | None) -> Floats:
-        """One law in each row."""
+        """The starting laws, one in each row: that of `start`, or one for each state if it is None."""
         if start is None:
             if len(self) > MAX_DENSE:
-                raise InputError(
+                raise TooLarge(
                     f"{len(self):,} states are too many to try every start ({MAX_DENSE:,}); name a start"
                 )
             check_memory(f"the laws from {len(self):,} starts", 40 * len(self) ** 2, "name a start")
@@ -211,7 +212,7 @@ class MarkovChain:
 
 @dataclass
 class _Powers:
-    """Moves laws ahead by sparse steps, or by the dense `squares` P, P^2, P^4, ... when that is quicker."""
+    """Multiplies laws by powers of P: step by step, or by the dense `squares` P, P^2, P^4, ... if quicker."""
 
     matrix: csr_array
     squares: list[Floats] = field(default_factory=list)

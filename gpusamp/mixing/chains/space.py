@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from gpusamp.devices import check_memory
 from gpusamp.lattice.counting import states
 from gpusamp.lattice.model import Model
 
@@ -18,24 +19,27 @@ Ints = NDArray[np.int64]
 
 
 @dataclass(frozen=True, eq=False)
-class Space:
+class StateSpace:
     """The (states, *shape) `heights` of a model, in the order of `gpusamp.states`."""
 
     model: Model
-    heights: NDArray
+    heights: Ints
 
     @staticmethod
-    def of(model: Model, limit: int) -> Space:
-        return Space(model, states(model, limit=limit))
+    def of(model: Model, limit: int) -> StateSpace:
+        return StateSpace(model, states(model, limit=limit))
 
     def __len__(self) -> int:
         return len(self.heights)
 
     @cached_property
     def levels(self) -> NDArray:
-        """(states, free sites + 1), with the ground last."""
+        """The levels of the free sites in each state, as (states, free sites + 1) with the ground last."""
         system = self.model.system
         sites = system.reduction.representative
+        check_memory(
+            f"the levels of {len(self):,} states", 20 * len(self) * len(sites), "take a smaller model"
+        )
         levels = np.zeros((len(self), len(sites) + 1), np.int32, order="F")
         levels[:, :-1] = self.heights.reshape(len(self), -1)[:, sites] - system.bottom.ravel()[sites]
         return levels
@@ -73,7 +77,7 @@ class Space:
 
     @cached_property
     def _index(self) -> tuple[Ints, Ints, Ints]:
-        """Weights whose wrapping sum tells the states apart, those sums in order, and their states."""
+        """A hash without collisions: its weight for each site, the sorted hashes, and the state of each."""
         for seed in itertools.count():
             weights: Ints = np.random.default_rng(seed).integers(0, 2**63, size=self.levels.shape[1:])
             keys, order = np.unique(self.levels @ weights, return_index=True)

@@ -21,13 +21,13 @@ Floats = NDArray[np.float64]
 DENSE = 1500
 MAX_DIRECT_OPERATIONS = 10**10
 MAX_RESTARTS = 2000
-NUDGE = 1e-13
+PERTURBATION = 1e-13
 MAX_SHIFT = 1e-3
-"""How far a relative `NUDGE` of the entries may move an eigenvalue that is to be believed."""
+"""An eigenvalue is unreliable if a relative `PERTURBATION` of the entries moves it further than this."""
 
 
 def balancing_law(matrix: csr_array) -> Floats | None:
-    """The law under which an irreducible chain is reversible, if there is one. Exact in the far tails too."""
+    """The law under which an irreducible chain is reversible, or None. Tiny entries keep their accuracy."""
     back = matrix.T.tocsr()
     if not (np.array_equal(matrix.indptr, back.indptr) and np.array_equal(matrix.indices, back.indices)):
         return None
@@ -82,7 +82,7 @@ def _censor_states(matrix: Floats) -> Floats:
 def second_eigenvalue(matrix: csr_array, reversible: bool, absolute: bool) -> float:
     """The largest modulus, or else real part, of the eigenvalues other than 1, which is simple.
 
-    Without detailed balance, rounding alone can move it far. So it is found again, from nudged entries.
+    Without detailed balance, rounding alone can move it far. So it is found again with perturbed entries.
     """
 
     def largest(values: NDArray) -> float:
@@ -90,9 +90,9 @@ def second_eigenvalue(matrix: csr_array, reversible: bool, absolute: bool) -> fl
 
     if reversible:
         return largest(_reversible_eigenvalues(matrix, absolute))
-    nudged = matrix.copy()
-    nudged.data *= 1 + NUDGE * np.random.default_rng(0).uniform(-1, 1, matrix.nnz)
-    found, again = (largest(_general_eigenvalues(each, absolute)) for each in (matrix, nudged))
+    perturbed = matrix.copy()
+    perturbed.data *= 1 + PERTURBATION * np.random.default_rng(0).uniform(-1, 1, matrix.nnz)
+    found, again = (largest(_general_eigenvalues(each, absolute)) for each in (matrix, perturbed))
     if abs(found - again) > MAX_SHIFT:
         raise InputError(
             f"rounding decides the second eigenvalue of this chain ({found:.3f} or {again:.3f}), "
@@ -124,7 +124,7 @@ def _reversible_eigenvalues(matrix: csr_array, absolute: bool) -> NDArray:
 
 
 def _band(matrix: csr_array) -> tuple[NDArray, int]:
-    """An order of the states that keeps moves short, and the longest move."""
+    """An order of the states that gives the matrix a narrow band, and the width of that band."""
     order = csgraph.reverse_cuthill_mckee(matrix)
     place, moves = np.argsort(order), matrix.tocoo()
     return order, int(abs(place[moves.row] - place[moves.col]).max())

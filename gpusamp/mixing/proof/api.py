@@ -6,14 +6,18 @@ from typing import Any
 
 import networkx as nx
 
+from gpusamp.devices import thread_count
 from gpusamp.errors import InputError, check_choice, check_integer
-from gpusamp.mixing.proof import checker, rectangles
 from gpusamp.mixing.proof.blocks import check_graph, check_k, graph_block, lattice_block
+from gpusamp.mixing.proof.checker import recount
 from gpusamp.mixing.proof.climbing import search_block
-from gpusamp.mixing.proof.devices import BACKENDS
+from gpusamp.mixing.proof.rectangles import ProofPlan, plan_proof, run_proof
 from gpusamp.mixing.proof.results import BlockDivergence, Certificate, LowerBounds
 from gpusamp.mixing.proof.small import enumerate_block
 from gpusamp.progress import Progress, silent
+from gpusamp.sampling.philox import choose_seed
+
+BACKENDS = ("auto", "numpy", "cupy")
 
 
 def certify(
@@ -22,12 +26,14 @@ def certify(
     *,
     lattice: str = "square",
     backend: str = "auto",
+    threads: int | None = None,
     progress: Progress = silent,
 ) -> Certificate:
     """Cover every boundary of a block, and test whether path coupling contracts for k-heights on the torus.
 
     `block` is (rows, columns) on the square grid. On the "honeycomb" it lists the hexagons in each row.
     `backend` is "numpy", "cupy", or "auto", which gives a large rectangle to the GPU if there is one.
+    With NumPy a rectangle takes `threads` threads, by default every core. They change no result.
 
     >>> proof = certify(k=2, block=(2, 2))
     >>> proof.boundaries, proof.max_fillings, proof.divergence, proof.ratio, proof.contracts
@@ -36,22 +42,25 @@ def certify(
     >>> hexagon.ratio, hexagon.contracts, hexagon.mixing_time(faces=200)
     (Fraction(119, 149), True, 1222)
     """
-    k, shape = check_k(k), lattice_block(block, lattice)
+    k, shape, threads = check_k(k), lattice_block(block, lattice), thread_count(threads)
     check_choice("backend", backend, BACKENDS)
     if lattice == "square":
-        return rectangles.run(rectangles.plan(k, shape, backend), progress)
+        return run_proof(plan_proof(k, shape, backend, threads), progress)
     if backend == "cupy":
         raise InputError("the cupy backend takes rectangles only")
     return Certificate(**vars(enumerate_block(k, shape, progress)))
 
 
-def proof_cost(k: int, block: Sequence[int], *, backend: str = "auto") -> rectangles.Plan:
+def proof_cost(
+    k: int, block: Sequence[int], *, backend: str = "auto", threads: int | None = None
+) -> ProofPlan:
     """What `certify` would take on a rectangle: `.operations`, `.memory` in bytes and `.expected_seconds()`.
 
     >>> f"{proof_cost(2, (6, 6), backend='numpy').operations:.0e}"
     '5e+11'
     """
-    return rectangles.plan(check_k(k), lattice_block(block), backend)
+    check_choice("backend", backend, BACKENDS)
+    return plan_proof(check_k(k), lattice_block(block), backend, thread_count(threads))
 
 
 def block_divergence(
@@ -72,23 +81,25 @@ def search(
     *,
     lattice: str | nx.Graph = "square",
     jumps: int = 30,
-    seed: int = 0,
+    seed: int | None = None,
     progress: Progress = silent,
 ) -> LowerBounds:
     """Lower bounds on the divergences of a block, by local search. They never prove contraction.
 
     `block` is as for `certify`. If `lattice` is a graph, it is a collection of that graph's nodes.
-    More `jumps` out of local maxima take longer, and never lower a bound.
+    More `jumps` out of local maxima take longer, and never lower a bound. `seed` fixes the jumps.
 
-    >>> bounds = search(3, (4, 4))
+    >>> bounds = search(3, (4, 4), seed=0)
     >>> max(bounds.divergences_at_least.values()), bounds.ratio_at_least > 1
     (Fraction(1362512303, 777389018), True)
     """
-    k, jumps, seed = check_k(k), check_integer("jumps", jumps), check_integer("seed", seed)
+    k, jumps = check_k(k), check_integer("jumps", jumps)
     if isinstance(lattice, str):
-        return search_block(k, lattice_block(block, lattice), jumps, seed, progress)
-    check_graph(lattice)
-    return search_block(k, graph_block(lattice, block), jumps, seed, progress)
+        shape = lattice_block(block, lattice)
+    else:
+        check_graph(lattice)
+        shape = graph_block(lattice, block)
+    return search_block(k, shape, jumps, choose_seed(seed, announce=True), progress)
 
 
 def check_certificate(document: dict[str, Any]) -> Fraction:
@@ -101,7 +112,7 @@ def check_certificate(document: dict[str, Any]) -> Fraction:
     Fraction(20, 13)
     """
     try:
-        return checker.recount(document)
+        return recount(document)
     except KeyError as error:
         raise InputError(f"the certificate lacks the field {error}") from error
     except (IndexError, TypeError, ValueError) as error:

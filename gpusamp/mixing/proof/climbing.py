@@ -1,8 +1,8 @@
 """Lower bounds on the divergences of a block that is too large to enumerate.
 
-For each position, the search climbs from flat boundaries by changing one height at a time. From the top
-of a climb it jumps by pressing a cone into the boundary, and climbs again. Floating point only steers:
-the best boundary is counted again in integers, so its gap is exact.
+For each position, the search climbs from flat boundaries by changing one height at a time. From a local
+maximum it jumps by forcing a few positions to random heights, and climbs again. Floating point only guides
+the search: the best boundary is counted again in integers, so its gap is exact.
 """
 
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from gpusamp.mixing.proof.results import LowerBounds, Witness
 from gpusamp.mixing.proof.transfer import Transfer
 from gpusamp.progress import Progress
 
-NOISE = 1e-11  # a gain that may be mere rounding
+LEAST_GAIN = 1e-11  # a smaller one may be rounding
 MOST_SYMMETRIES = 12
 
 
@@ -46,7 +46,7 @@ class Landscape:
             gaps = after - before
             gaps[self.position] = np.diff(before[self.position], append=np.nan)
             gap = gaps[self.position, boundary[self.position]]
-            if not np.nanmax(gaps) > gap + NOISE:
+            if not np.nanmax(gaps) > gap + LEAST_GAIN:
                 return gap, boundary
             changed, height = np.unravel_index(np.nanargmax(gaps), gaps.shape)
             boundary = np.where(np.arange(len(boundary)) == changed, height, boundary)
@@ -74,15 +74,15 @@ def search_block(k: int, block: Block, jumps: int, seed: int, progress: Progress
     nodes = [*block.boundary, *block.faces]
     distance = nx.floyd_warshall_numpy(graph, nodes)[: len(block.boundary), : len(block.boundary)]
     symmetries = _symmetries(block)
-    leaders = [
+    representatives = [
         position
         for position, face in enumerate(block.boundary)
         if all(nodes.index(image[face]) >= position for image in symmetries)
     ]
     flats = range((k + 1) // 2)  # the others are their flips
     witnesses: dict[Face, Witness] = {}
-    done, total = 0, len(leaders) * len(flats) * (jumps + 1)
-    for position in leaders:
+    done, total = 0, len(representatives) * len(flats) * (jumps + 1)
+    for position in representatives:
         landscape, tops = Landscape(transfer, distance, position), []
         for flat in flats:
             random = np.random.default_rng([seed, position, flat])
@@ -101,7 +101,7 @@ def search_block(k: int, block: Block, jumps: int, seed: int, progress: Progress
         witnesses |= {image[witness.position]: witness.moved(image) for image in symmetries}
     ordered = {face: witnesses[face] for face in block.boundary}
     cost = _exhaustive_operations(transfer, block, len(symmetries))
-    return LowerBounds(k, block.reordered(transfer.faces), ordered, cost)
+    return LowerBounds(k, block.reordered(transfer.faces), ordered, cost, seed)
 
 
 def _symmetries(block: Block) -> list[dict[Face, Face]]:
@@ -116,7 +116,10 @@ def _symmetries(block: Block) -> list[dict[Face, Face]]:
 
 
 def _exhaustive_operations(transfer: Transfer, block: Block, symmetries: int) -> int | None:
-    """Three products of halves, across the narrowest cut with a third of the boundary on either side."""
+    """Estimate the operations that would cover every boundary of a lattice block; None for other blocks.
+
+    Each boundary takes three dot products, across the narrowest cut that has a third of it on either side.
+    """
     if block.lattice is None:
         return None
     placed = np.cumsum([step.position is not None for step in transfer.steps]) / len(block.boundary)

@@ -1,4 +1,4 @@
-"""The widest gap in a table of exact counts: floating point discards, and fractions decide.
+"""The widest gap in a table of exact counts. Floats rule out most gaps, and fractions compare the rest.
 
 The counts and sums are integers below 2**53, held exactly in float64. A mean is at most M = k * faces, and
 its division errs by at most u * M, with u = 2**-53. A gap is two divisions and a subtraction, so it errs by
@@ -51,7 +51,7 @@ class Table:
 
     @classmethod
     def of(cls, counts: Array, sums: Array, xp: ModuleType = np) -> "Table":
-        """Divide once, for all the rises."""
+        """The table of these counts and sums, with the means that all rises share."""
         if counts.min() > 0:
             mean = sums / counts
             return cls(counts, sums, mean, mean)
@@ -75,7 +75,7 @@ class Sieve:
         self._xp = xp
 
     def widest(self, table: Table, rise: Rise) -> Gap | None:
-        """The first of the exactly widest gaps of `rise` in `table`, or None if there is a wider one."""
+        """The first of the exactly widest gaps of `rise` in `table`, or None if one seen before is wider."""
         gaps = table.mean_after.take(rise.after, axis=1)
         gaps -= table.mean_before.take(rise.before, axis=1)
         peak, seen = float(gaps.max()), self._seen.get(rise.position, 0.0)
@@ -88,7 +88,7 @@ class Sieve:
         integers = self._xp.stack(
             [table.counts[before], table.counts[after], table.sums[before], table.sums[after]], axis=1
         ).astype(np.int64)
-        fresh = (integers != integers[0]).any(axis=1)  # ties come in floods, mostly of the same integers
+        fresh = (integers != integers[0]).any(axis=1)  # there may be many ties, mostly of the same integers
         fresh[0] = True
         rows = integers[fresh].tolist()
         best = max(dict.fromkeys(map(tuple, rows)), key=lambda n: Fraction(n[3], n[1]) - Fraction(n[2], n[0]))

@@ -1,4 +1,4 @@
-"""How the boundaries of a rectangle are split into halves, and which halves must meet.
+"""How the boundaries of a rectangle are split into halves, and which halves must be paired.
 
 The rectangle stands upright (rows >= columns) and is cut across. A half has an *end*, which is the top or
 the bottom of the boundary, and a left and a right *flank*, listed from the end towards the cut:
@@ -119,59 +119,59 @@ class Halves:
 
 
 @dataclass(frozen=True)
-class Job:
-    """Lower groups whose flanks have the same heights at the cut, and the upper groups that they meet."""
+class Batch:
+    """Lower groups whose flanks have the same heights at the cut, and the upper groups to pair them with."""
 
     lower: np.ndarray
     upper: np.ndarray
-    seam: tuple[int, int]
-    live: np.ndarray  # the states that fit between those two heights
+    at_cut: tuple[int, int]  # the last heights of the left and the right lower flank
+    allowed: np.ndarray  # the row states that fit between those two heights
 
 
 @dataclass(frozen=True)
-class Sweep:
-    """Some upper halves against all the lower ones, with `rises` examined among the upper members.
+class Pairing:
+    """Some upper halves, each paired with all the lower ones. `rises` are examined among the upper members.
 
-    If `reversible`, the halves are mirror images. Then a pair of groups is met in one order only, and the
-    same rises are examined among the lower members too. The sweeps with `tallies` set stand for each
-    boundary once, so they count them.
+    If `symmetric`, the halves are mirror images. Then two groups are paired in one order only, and the same
+    rises are examined among the lower members too. The pairings that are `counted` together stand for each
+    boundary once, so the number of boundaries comes from them.
     """
 
     rows: Rows
     upper: Halves
     lower: Halves
     rises: tuple[Rise, ...]
-    reversible: bool
-    tallies: bool
+    symmetric: bool
+    counted: bool
 
-    def fits(self, left: np.ndarray, right: np.ndarray, seam: tuple[int, int]) -> np.ndarray:
-        """Whether these upper flanks continue into lower flanks that have the heights `seam` at the cut."""
+    def fits(self, left: np.ndarray, right: np.ndarray, at_cut: tuple[int, int]) -> np.ndarray:
+        """Whether these upper flanks continue into lower flanks that have the heights `at_cut` at the cut."""
         last = self.upper.flanks[:, -1:]
-        return near(last, seam[0])[left] & near(last, seam[1])[right]
+        return near(last, at_cut[0])[left] & near(last, at_cut[1])[right]
 
-    def jobs(self, width: int) -> Iterator[Job]:
-        """Share out the lower groups, about `width` lower boundaries to a job."""
+    def batches(self, width: int) -> Iterator[Batch]:
+        """Split the lower groups into batches of about `width` lower boundaries each."""
         last, states = self.lower.flanks[:, -1], self.rows.states
         heights = range(int(last.max()) + 1)
-        for seam in product(heights, heights):
-            live = np.flatnonzero(near(states[:, :1], seam[0]) & near(states[:, -1:], seam[1]))
-            if len(live) == 0:
+        for at_cut in product(heights, heights):
+            allowed = np.flatnonzero(near(states[:, :1], at_cut[0]) & near(states[:, -1:], at_cut[1]))
+            if len(allowed) == 0:
                 continue
-            upper = np.flatnonzero(self.fits(self.upper.left, self.upper.right, seam).any(axis=1))
-            lower = np.flatnonzero((last[self.lower.left] == seam[0]) & (last[self.lower.right] == seam[1]))
+            upper = np.flatnonzero(self.fits(self.upper.left, self.upper.right, at_cut).any(axis=1))
+            lower = np.flatnonzero(
+                (last[self.lower.left] == at_cut[0]) & (last[self.lower.right] == at_cut[1])
+            )
             orbits = self.upper.orbit[upper]  # ascending
             for groups in portions(lower, width // len(states)):
                 stop = (
-                    orbits.searchsorted(self.lower.orbit[groups].max(), "right") if self.reversible else None
+                    orbits.searchsorted(self.lower.orbit[groups].max(), "right") if self.symmetric else None
                 )
                 if len(upper[:stop]):
-                    yield Job(groups, upper[:stop], seam, live)
+                    yield Batch(groups, upper[:stop], at_cut, allowed)
 
     def multiplicity(self, upper: np.ndarray, lower: np.ndarray) -> np.ndarray:
         """How many pairs of groups each pair stands for, in a shape that broadcasts to (upper, lower)."""
-        orders = (
-            1 + np.sign(self.lower.orbit[lower] - self.upper.orbit[upper, None]) if self.reversible else 1
-        )
+        orders = 1 + np.sign(self.lower.orbit[lower] - self.upper.orbit[upper, None]) if self.symmetric else 1
         return self.upper.orbit_size[upper, None] * orders
 
     def boundary(self, upper: tuple[int, int], lower: tuple[int, int]) -> dict[Face, int]:
@@ -187,10 +187,10 @@ class Sweep:
         }
 
 
-def sweeps(k: int, height: int, rows: Rows, table_entries: int) -> Iterator[Sweep]:
-    """Sweeps that together reach every position of an upright rectangle, up to its symmetries.
+def pairings(k: int, height: int, rows: Rows, table_entries: int) -> Iterator[Pairing]:
+    """Pairings that together reach every position of an upright rectangle, up to its symmetries.
 
-    The upper halves of each, times the states, are at most `table_entries` or a single group.
+    The table of the upper halves of each has at most `table_entries` entries, unless it is a single group.
     """
     ends, columns = rows.states, rows.states.shape[1]
     below = max(1, height // 2)
@@ -198,11 +198,11 @@ def sweeps(k: int, height: int, rows: Rows, table_entries: int) -> Iterator[Swee
     lower = _grouped_by_flanks(len(ends), paths(k, below))
     rises = _rises(ends, [(-1, column) for column in range(columns)])
     for upper in _representatives(_grouped_by_flanks(len(ends), flanks), table_entries // len(ends)):
-        yield Sweep(rows, upper, lower, rises, reversible=height % 2 == 0, tallies=True)
+        yield Pairing(rows, upper, lower, rises, symmetric=height % 2 == 0, counted=True)
     if height > columns:  # on a square, the flanks are images of the ends
         rises = _rises(flanks, [(row, -1) for row in range(height - below)])
         for upper in _representatives(_grouped_for_left_flank(len(ends), flanks), table_entries // len(ends)):
-            yield Sweep(rows, upper, lower, rises, reversible=False, tallies=False)
+            yield Pairing(rows, upper, lower, rises, symmetric=False, counted=False)
 
 
 def _grouped_by_flanks(ends: int, flanks: np.ndarray) -> Halves:

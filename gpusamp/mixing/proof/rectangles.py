@@ -1,114 +1,153 @@
 """Every boundary of a rectangle, as dense products of half blocks.
 
 All entries are non-negative integers, and no partial sum exceeds the total height of all k-heights of the
-rectangle. `plan` refuses a size at which that reaches 2**53, so float64 is exact in any order of summation.
+rectangle. `plan_proof` refuses a size at which that reaches 2**53, so float64 is exact whatever the order
+of summation.
 """
 
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
 from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from gpusamp.devices import check_memory
-from gpusamp.errors import InputError
+from gpusamp.devices import Gpu, check_memory, find_gpus, thread_count
+from gpusamp.errors import TooLarge
 from gpusamp.mixing.proof.blocks import Block, Face
-from gpusamp.mixing.proof.devices import Device, choose_device
 from gpusamp.mixing.proof.gaps import EXACT_BELOW, Array, Rise, Sieve, Table
-from gpusamp.mixing.proof.halves import Halves, Job, Rows, Sweep, near, paths, portions, sweeps
+from gpusamp.mixing.proof.halves import Batch, Halves, Pairing, Rows, near, pairings, paths, portions
 from gpusamp.mixing.proof.results import REMEDY, Certificate, Witness, keep_widest
-from gpusamp.progress import Progress
+from gpusamp.pool import thread_map
+from gpusamp.progress import LONG_SECONDS, Progress, format_duration, log
 
 MOST_BOUNDARIES = 10**12
-TABLE_ENTRIES = 2**26  # of upper halves by states that are held at once: 1 GiB of counts and sums
-OPERATIONS_PER_GAP = 60  # of matrix product, that take about as long as computing and comparing one gap
+GPU_BOUNDARIES = 10**8  # with more, the backend "auto" takes a GPU
+QUICK_EFFORT = 10**12  # less never takes long, so it needs no estimate of its time
+TABLE_ENTRIES = 2**26  # the most upper halves times states to hold at once: 1 GiB of counts and sums
+OPERATIONS_PER_GAP = 60  # comparing one gap takes about as long as this many operations of a matrix product
+
+
+class TileShape(NamedTuple):
+    """The boundaries that are examined at once: about `entries` in all, in rows of `width` lower halves."""
+
+    entries: int
+    width: int
+
+
+HOST_TILE = TileShape(2**16, 2**8)
+GPU_TILE = TileShape(2**24, 2**12)
 
 
 @dataclass(frozen=True)
-class Plan:
-    """The work of an exhaustive run, and what it costs."""
+class ProofPlan:
+    """The work and the cost of an exhaustive run, on the `gpu` or else on `threads` threads of the host."""
 
     k: int
     block: Block
-    device: Device = field(repr=False)
-    work: tuple[tuple[Sweep, list[Job]], ...] = field(repr=False)
+    gpu: Gpu | None = field(repr=False)
+    threads: int
+    tile: TileShape = field(repr=False)
+    work: tuple[tuple[Pairing, list[Batch]], ...] = field(repr=False)
+
+    @property
+    def xp(self) -> ModuleType:
+        """The array library: CuPy or NumPy."""
+        return self.gpu.xp if self.gpu else np
 
     @property
     def operations(self) -> int:
         """The multiplications and additions in the products of halves."""
-        return sum(6 * len(job.live) * _entries(sweep, job) for sweep, jobs in self.work for job in jobs)
+        return sum(
+            6 * len(batch.allowed) * _entries(pairing, batch)
+            for pairing, batches in self.work
+            for batch in batches
+        )
 
     @property
     def memory(self) -> int:
-        """Bytes for the upper halves of one sweep, and for the tiles that are in use at once."""
+        """Bytes for the upper halves of one pairing, and for the tiles that are in use at once."""
         states = len(self.work[0][0].rows.states)
-        groups, members = max((sweep.upper.shape for sweep, _ in self.work), key=np.prod)
-        tile = max(self.device.entries, max(members, states) * max(self.device.width, states))
-        return 16 * states * groups * members + 128 * tile * self.device.threads
+        groups, members = max((pairing.upper.shape for pairing, _ in self.work), key=np.prod)
+        tile = max(self.tile.entries, max(members, states) * max(self.tile.width, states))
+        return 16 * states * groups * members + 128 * tile * self.threads
 
     @property
     def effort(self) -> int:
-        """The time that the run takes, in operations of matrix product."""
+        """The work of the whole run, as the number of operations of a matrix product that take as long."""
         return sum(
-            _table_effort(sweep) + sum(_effort(sweep, job) for job in jobs) for sweep, jobs in self.work
+            _table_effort(pairing) + sum(_effort(pairing, batch) for batch in batches)
+            for pairing, batches in self.work
         )
 
     def expected_seconds(self) -> float:
         """A rough running time, from a short trial of the device's matrix product."""
-        return self.effort / self.device.product_rate()
+        side = 4096 if self.gpu else 512
+        matrix, times = self.xp.ones((side, side)), []
+        with threadpool_limits(min(self.threads, thread_count()), "blas"):
+            for _ in range(5):
+                start = time.perf_counter()
+                float((matrix @ matrix)[0, 0])
+                times.append(time.perf_counter() - start)
+        return self.effort * min(times) / (2 * side**3)
 
 
 @dataclass
 class Findings:
-    """What some of the boundaries have shown."""
+    """The number of boundaries in one batch, the most fillings of any, and its widest gaps."""
 
     boundaries: int = 0
     max_fillings: int = 0
     witnesses: dict[Face, Witness] = field(default_factory=dict)
 
 
-def plan(k: int, block: Block, backend: str) -> Plan:
+def plan_proof(k: int, block: Block, backend: str, threads: int) -> ProofPlan:
     """Lay out the run, or refuse it if it could not be exact or would not fit."""
     height, columns = sorted(block.shape, reverse=True)
     inexact = f"the sums for k={k} on the {block} reach 2^53, so they could not all be exact; {REMEDY}"
     if 2 ** len(block.faces) >= EXACT_BELOW:  # every choice of 0s and 1s is a filling
-        raise InputError(inexact)
+        raise TooLarge(inexact)
     boundaries = (_count_paths(k, height) * _count_paths(k, columns)) ** 2
     if boundaries > MOST_BOUNDARIES:
-        raise InputError(
+        raise TooLarge(
             f"for k={k} the {block} has {boundaries:.1e} boundaries to try, "
             f"and the limit is {MOST_BOUNDARIES:.0e}; {REMEDY}"
         )
     if _total_height(k, height, columns) >= EXACT_BELOW:
-        raise InputError(inexact)
-    device = choose_device(backend, worth_a_gpu=boundaries > 10**8)
-    rows = Rows.of(k, columns, device.xp)
-    work = tuple((sweep, list(sweep.jobs(device.width))) for sweep in sweeps(k, height, rows, TABLE_ENTRIES))
-    found = Plan(k, block, device, work)
-    check_memory(f"the half blocks of the {block}", found.memory, REMEDY, device.free_memory)
-    return found
+        raise TooLarge(inexact)
+    wants_gpu = backend == "cupy" or (backend == "auto" and boundaries > GPU_BOUNDARIES)
+    gpus = find_gpus(required=backend == "cupy") if wants_gpu else []
+    gpu, threads, tile = (gpus[0], 1, GPU_TILE) if gpus else (None, threads, HOST_TILE)
+    rows = Rows.of(k, columns, gpu.xp if gpu else np)
+    work = tuple((each, list(each.batches(tile.width))) for each in pairings(k, height, rows, TABLE_ENTRIES))
+    plan = ProofPlan(k, block, gpu, threads, tile, work)
+    check_memory(f"the half blocks of the {block}", plan.memory, REMEDY, gpu.free_bytes() if gpu else None)
+    return plan
 
 
-def run(plan: Plan, progress: Progress) -> Certificate:
-    """Carry out `plan`."""
-    block, device = plan.block, plan.device
-    sieve = Sieve(plan.k * len(block.faces), device.xp)
-    done, total = 0, plan.effort
+def run_proof(plan: ProofPlan, progress: Progress) -> Certificate:
+    """Carry out `plan`. Tiles are small, so each thread takes whole tiles and BLAS is held to one thread."""
+    block, done, total = plan.block, 0, plan.effort
+    if total > QUICK_EFFORT and (seconds := plan.expected_seconds()) > LONG_SECONDS:
+        log.warning(f"covering every boundary of the {block} will take about {format_duration(seconds)}")
     progress(done, total)
+    sieve = Sieve(plan.k * len(block.faces), plan.xp)
     best: dict[Face, Witness] = {}
     boundaries = max_fillings = 0
-    with device.workers() as map_jobs:
-        for sweep, jobs in plan.work:
-            examine = partial(_examine, sweep, _upper_table(sweep, device, map_jobs), sieve, device)
-            progress(done := done + _table_effort(sweep), total)
-            for job, findings in zip(jobs, map_jobs(examine, jobs), strict=True):
-                boundaries += findings.boundaries if sweep.tallies else 0
+    with threadpool_limits(1, "blas"):
+        for pairing, batches in plan.work:
+            examine = partial(_examine, plan, pairing, _upper_table(plan, pairing), sieve)
+            progress(done := done + _table_effort(pairing), total)
+            for batch, findings in zip(batches, thread_map(examine, batches, plan.threads), strict=True):
+                boundaries += findings.boundaries if pairing.counted else 0
                 max_fillings = max(max_fillings, findings.max_fillings)
                 for witness in findings.witnesses.values():
                     keep_widest(best, witness)
-                progress(done := done + _effort(sweep, job), total)
+                progress(done := done + _effort(pairing, batch), total)
             del examine  # frees the table before the next is made
     witnesses: dict[Face, Witness] = {}
     for image, position in product(_placements(block), sorted(best)):
@@ -116,58 +155,62 @@ def run(plan: Plan, progress: Progress) -> Certificate:
     return Certificate(plan.k, block, boundaries, max_fillings, {p: witnesses[p] for p in block.boundary})
 
 
-def _upper_table(sweep: Sweep, device: Device, map_jobs: Callable[..., Iterator]) -> Array:
+def _upper_table(plan: ProofPlan, pairing: Pairing) -> Array:
     """Counts and sums of the upper halves by the state below them, shape (2, states, groups, members)."""
-    states, (groups, members) = len(sweep.rows.states), sweep.upper.shape
-    table = device.xp.empty((2, states, groups, members))
+    states, (groups, members) = len(pairing.rows.states), pairing.upper.shape
+    table = plan.xp.empty((2, states, groups, members))
 
     def fill(some: np.ndarray) -> None:
-        part = sweep.rows.step @ sweep.upper.fill(sweep.rows, some, device.xp)
+        part = pairing.rows.step @ pairing.upper.fill(pairing.rows, some, plan.xp)
         table[:, :, int(some[0]) : int(some[-1]) + 1] = part.reshape(2, states, -1, members)
 
-    list(map_jobs(fill, portions(np.arange(groups), device.entries // (states * members))))
+    list(thread_map(fill, portions(np.arange(groups), plan.tile.entries // (states * members)), plan.threads))
     return table
 
 
-def _tiles(sweep: Sweep, table: Array, device: Device, job: Job) -> Iterator[tuple[np.ndarray, Array, Array]]:
+def _tiles(
+    plan: ProofPlan, pairing: Pairing, table: Array, batch: Batch
+) -> Iterator[tuple[np.ndarray, Array, Array]]:
     """Yield upper groups with counts and sums on the axes (group, member, lower group, lower member)."""
-    xp, live, (_, states, upper_groups, members) = device.xp, device.xp.asarray(job.live), table.shape
-    starts = xp.concatenate([live, states + live])[:, None] * upper_groups
-    below = sweep.lower.fill(sweep.rows, job.lower, xp).take(live, axis=1)
+    xp, allowed, (_, states, upper_groups, members) = plan.xp, plan.xp.asarray(batch.allowed), table.shape
+    starts = xp.concatenate([allowed, states + allowed])[:, None] * upper_groups
+    below = pairing.lower.fill(pairing.rows, batch.lower, xp).take(allowed, axis=1)
     crossed = xp.concatenate([below[1], below[0]])
-    for groups in portions(job.upper, device.entries // (members * max(below.shape[1:]))):
+    for groups in portions(batch.upper, plan.tile.entries // (members * max(below.shape[1:]))):
         above = table.reshape(-1, members).take(starts + xp.asarray(groups), axis=0)
-        _, left, right = sweep.upper.sides(groups)
-        fits = sweep.fits(left, right, job.seam)
+        _, left, right = pairing.upper.sides(groups)
+        fits = pairing.fits(left, right, batch.at_cut)
         if not fits.all():
             above *= xp.asarray(fits)
-        above = above.reshape(2 * len(live), -1)
-        counts = above[: len(live)].T @ below[0]
+        above = above.reshape(2 * len(allowed), -1)
+        counts = above[: len(allowed)].T @ below[0]
         sums = above.T @ crossed  # upper counts times lower sums, plus upper sums times lower counts
-        shape = (len(groups), members, len(job.lower), -1)
+        shape = (len(groups), members, len(batch.lower), -1)
         yield groups, counts.reshape(shape), sums.reshape(shape)
 
 
-def _examine(sweep: Sweep, upper_table: Array, sieve: Sieve, device: Device, job: Job) -> Findings:
-    """Count the boundaries of one job, and keep the widest gaps that pass the sieve."""
-    xp, findings = device.xp, Findings()
-    rises = [Rise(position, xp.asarray(before), xp.asarray(after)) for position, before, after in sweep.rises]
-    for groups, counts, sums in _tiles(sweep, upper_table, device, job):
+def _examine(plan: ProofPlan, pairing: Pairing, upper_table: Array, sieve: Sieve, batch: Batch) -> Findings:
+    """Count the boundaries of one batch, and keep the widest gaps that pass the sieve."""
+    xp, findings = plan.xp, Findings()
+    rises = [
+        Rise(position, xp.asarray(before), xp.asarray(after)) for position, before, after in pairing.rises
+    ]
+    for groups, counts, sums in _tiles(plan, pairing, upper_table, batch):
         filled = (counts > 0).sum(axis=1, dtype=np.int32).sum(axis=2)
-        findings.boundaries += int((filled * xp.asarray(sweep.multiplicity(groups, job.lower))).sum())
+        findings.boundaries += int((filled * xp.asarray(pairing.multiplicity(groups, batch.lower))).sum())
         findings.max_fillings = max(findings.max_fillings, int(counts.max()))
         table = Table.of(counts.reshape(*counts.shape[:2], -1), sums.reshape(*sums.shape[:2], -1), xp)
-        views = [(table, groups, job.lower, False)]
-        if sweep.reversible:
-            views.append((_upside_down(table, len(job.lower), xp), job.lower, groups, True))
+        views = [(table, groups, batch.lower, False)]
+        if pairing.symmetric:
+            views.append((_upside_down(table, len(batch.lower), xp), batch.lower, groups, True))
         for (view, own, other, reverse), rise in product(views, rises):
             if gap := sieve.widest(view, rise):
                 group, member, column = gap.entry
-                partner, end = divmod(column, len(sweep.rows.states))
+                partner, end = divmod(column, len(pairing.rows.states))
                 halves, position = [(own[group], member), (other[partner], end)], rise.position
                 if reverse:
-                    halves, position = halves[::-1], (2 * sweep.upper.flanks.shape[1], position[1])
-                keep_widest(findings.witnesses, Witness(position, sweep.boundary(*halves), *gap[1:]))
+                    halves, position = halves[::-1], (2 * pairing.upper.flanks.shape[1], position[1])
+                keep_widest(findings.witnesses, Witness(position, pairing.boundary(*halves), *gap[1:]))
     return findings
 
 
@@ -194,12 +237,12 @@ def _placements(block: Block) -> Iterator[dict[Face, Face]]:
             yield image
 
 
-def _entries(sweep: Sweep, job: Job) -> int:
-    return len(job.upper) * sweep.upper.shape[1] * len(job.lower) * sweep.lower.shape[1]
+def _entries(pairing: Pairing, batch: Batch) -> int:
+    return len(batch.upper) * pairing.upper.shape[1] * len(batch.lower) * pairing.lower.shape[1]
 
 
-def _table_effort(sweep: Sweep) -> int:
-    return _fill_effort(sweep.rows, sweep.upper, sweep.upper.shape[0])
+def _table_effort(pairing: Pairing) -> int:
+    return _fill_effort(pairing.rows, pairing.upper, pairing.upper.shape[0])
 
 
 def _fill_effort(rows: Rows, halves: Halves, groups: int) -> int:
@@ -207,10 +250,10 @@ def _fill_effort(rows: Rows, halves: Halves, groups: int) -> int:
     return groups * halves.shape[1] * states * depth * (4 * states + 2 * OPERATIONS_PER_GAP)
 
 
-def _effort(sweep: Sweep, job: Job) -> int:
-    gaps = sum(len(rise.before) for rise in sweep.rises) / sweep.upper.shape[1] * (1 + sweep.reversible)
-    tiles = _entries(sweep, job) * (6 * len(job.live) + OPERATIONS_PER_GAP * (gaps + 2))
-    return int(tiles) + _fill_effort(sweep.rows, sweep.lower, len(job.lower))
+def _effort(pairing: Pairing, batch: Batch) -> int:
+    gaps = sum(len(rise.before) for rise in pairing.rises) / pairing.upper.shape[1] * (1 + pairing.symmetric)
+    tiles = _entries(pairing, batch) * (6 * len(batch.allowed) + OPERATIONS_PER_GAP * (gaps + 2))
+    return int(tiles) + _fill_effort(pairing.rows, pairing.lower, len(batch.lower))
 
 
 def _count_paths(k: int, length: int) -> int:

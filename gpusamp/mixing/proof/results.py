@@ -1,4 +1,4 @@
-"""What the computations return, and what follows from it. docs/proof.md gives the argument."""
+"""Divergences, certificates and lower bounds, with the mixing times that follow. See docs/proof.md."""
 
 import math
 import numbers
@@ -7,11 +7,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, Literal, TypeAlias, cast
 
 import networkx as nx
 
 from gpusamp.errors import InputError, check_integer
 from gpusamp.mixing.proof.blocks import Block, Face
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from gpusamp.io.output import PathLike
 
 PROVES_NOTHING = "proves nothing, which is not a claim of slow mixing"
 REMEDY = "choose a smaller block, or search for lower bounds (--search, or mixing.search in Python)"
@@ -70,9 +76,27 @@ class BlockDivergence:
         return max(self.divergences.values(), default=Fraction(0))
 
 
+class Claim:
+    """A result that a certificate file can record. Its `claim` says which kind it is."""
+
+    def save(self, path: "PathLike", *, overwrite: bool = False) -> None:
+        """Write JSON for `gpusamp check`. Unless `overwrite`, an existing file is never changed."""
+        from gpusamp.io.certificate import write_certificate
+
+        write_certificate(cast("Result", self), path, overwrite=overwrite)
+
+    def plot(self) -> "Figure":
+        """A Matplotlib figure of the ratio. `gpusamp.plot.proof.plot_ratios` compares several results."""
+        from gpusamp.plot.proof import plot_ratios
+
+        return plot_ratios([cast("Result", self)])
+
+
 @dataclass(frozen=True)
-class Certificate(BlockDivergence):
+class Certificate(BlockDivergence, Claim):
     """The contraction test for all copies of one block on a torus."""
+
+    claim: ClassVar[Literal["torus"]] = "torus"
 
     @property
     def ratio(self) -> Fraction:
@@ -95,9 +119,10 @@ class Certificate(BlockDivergence):
 
 
 @dataclass(frozen=True)
-class FamilyCertificate:
+class FamilyCertificate(Claim):
     """The contraction test for a graph, on which each move picks `blocks[i]` with weight `copies[i]`."""
 
+    claim: ClassVar[Literal["family"]] = "family"
     k: int
     graph: nx.Graph = field(repr=False)
     blocks: tuple[BlockDivergence, ...] = field(repr=False)
@@ -136,16 +161,18 @@ class FamilyCertificate:
 
 
 @dataclass(frozen=True)
-class LowerBounds:
+class LowerBounds(Claim):
     """The widest gaps that a search found. Each is exact, and the true divergence is at least as large.
 
     `exhaustive_operations` estimates the dense products that would cover every boundary of a lattice block.
     """
 
+    claim: ClassVar[Literal["lower bounds"]] = "lower bounds"
     k: int
     block: Block
     witnesses: Mapping[Face, Witness] = field(repr=False)
-    exhaustive_operations: int | None = field(default=None, repr=False)
+    exhaustive_operations: int | None = field(repr=False)
+    seed: int
 
     @property
     def divergences_at_least(self) -> dict[Face, Fraction]:
@@ -158,8 +185,11 @@ class LowerBounds:
         return sum(self.divergences_at_least.values(), Fraction(0)) / len(self.block.faces)
 
 
+Result: TypeAlias = Certificate | FamilyCertificate | LowerBounds
+
+
 def _path_coupling_bound(rate: Fraction, diameter: int, eps: float) -> int:
-    """After t moves, the variation distance is at most diameter * exp(-rate * t)."""
+    """The least t at which `diameter * exp(-rate * t)`, a bound on the variation distance, is below `eps`."""
     if not isinstance(eps, numbers.Real) or not 0 < eps < 1:
         raise InputError(f"eps must be a number between 0 and 1, not {eps!r}")
     if rate <= 0:

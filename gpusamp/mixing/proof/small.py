@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from gpusamp.devices import check_memory
-from gpusamp.errors import InputError
+from gpusamp.errors import TooLarge
 from gpusamp.mixing.proof.blocks import Block, Face
 from gpusamp.mixing.proof.gaps import EXACT_BELOW, Rise, Sieve, Table
 from gpusamp.mixing.proof.results import REMEDY, BlockDivergence, Witness
@@ -20,7 +20,7 @@ def check_size(k: int, block: Block) -> None:
     """Refuse a block whose table of boundaries is too large."""
     boundaries = (k + 1) ** len(block.boundary)
     if boundaries > MOST_BOUNDARIES:
-        raise InputError(
+        raise TooLarge(
             f"for k={k} the {block} has {k + 1}^{len(block.boundary)} boundaries to try, "
             f"and the limit is {MOST_BOUNDARIES:,}; {REMEDY}"
         )
@@ -68,7 +68,7 @@ def _tabulate(transfer: Transfer, block: Block, progress: Progress) -> tuple[np.
     for i, heights in enumerate(product(range(levels), repeat=fixed)):
         table[:, i] = transfer.tabulate(heights)
         if not table[:, i].max() < EXACT_BELOW:
-            raise InputError(
+            raise TooLarge(
                 f"the sums for k={transfer.k} on the {block} reach 2^53, "
                 f"so they could not all be exact; {REMEDY}"
             )

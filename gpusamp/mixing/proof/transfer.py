@@ -15,7 +15,7 @@ import networkx as nx
 import numpy as np
 import scipy.sparse
 
-from gpusamp.errors import InputError
+from gpusamp.errors import TooLarge
 from gpusamp.mixing.proof.blocks import Block, Face
 
 MOST_TRANSITIONS = 2 * 10**7
@@ -53,14 +53,14 @@ class Transfer:
         too_wide = f"the {block} is too wide for k={k}: it would take over {MOST_TRANSITIONS:,} transitions"
         widths = [len(after) for _, _, after in _frontiers(graph, order)]
         if sum(2**width for width in widths) > MOST_TRANSITIONS or (k + 1) ** max(widths) >= 2**63:
-            raise InputError(too_wide)  # all choices of 0s and 1s are states
+            raise TooLarge(too_wide)  # all choices of 0s and 1s are states
         states, steps, transitions = np.zeros((1, 0), dtype=np.int8), [], 0
         for face, before, after in _frontiers(graph, order):
             touching = states[:, [i for i, other in enumerate(before) if other in graph[face]]]
             source, height = np.nonzero(np.all(abs(touching[..., None] - np.arange(k + 1)) <= 1, axis=1))
             transitions += len(source)
             if transitions > MOST_TRANSITIONS:
-                raise InputError(too_wide)
+                raise TooLarge(too_wide)
             grown = np.column_stack([states[source], height.astype(np.int8)])
             grown = grown[:, [[*before, face].index(other) for other in after]]
             codes = grown @ (k + 1) ** np.arange(len(after))
@@ -90,7 +90,7 @@ class Transfer:
         return message
 
     def neighbourhood(self, boundary: np.ndarray) -> np.ndarray:
-        """Rounded counts and sums, shape (2, positions, k + 1), after one position takes another height.
+        """Counts and sums in floats, shape (2, positions, k + 1), for each change of one position's height.
 
         One pass forward and one back give them all.
         """
@@ -138,7 +138,7 @@ def _matrix(
 
 
 def _candidate_orders(graph: nx.Graph, faces: tuple[Face, ...]) -> list[Sequence[Face]]:
-    """As given, and as a wave."""
+    """Two orders of the faces: as given, and breadth first."""
     inside = nx.empty_graph(faces)
     inside.add_edges_from((u, v) for u in faces for v in graph[u] if v in inside)
     numbered = nx.convert_node_labels_to_integers(inside)  # so that no order depends on a hash
@@ -165,7 +165,7 @@ def _frontiers(graph: nx.Graph, order: list[Face]) -> Iterator[tuple[Face, list[
 
 
 def _estimate_states(graph: nx.Graph, order: list[Face], k: int) -> int:
-    """An upper bound: a face next to an earlier one of the state has at most 3 heights."""
+    """A bound on the states of all steps. A face next to an earlier one has at most 3 heights."""
     beside = {face: set(graph[face]) for face in order}
     return sum(
         math.prod(

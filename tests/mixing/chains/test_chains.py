@@ -30,7 +30,7 @@ def test_it_is_the_chain_that_the_engine_runs(name, dynamics):
         state = kernel.start(len(groups), chain.states[start])
         kernel.advance(state, start, groups, 1, 1, False)
         ends = kernel.heights(state, 0, np.arange(runs)).astype(model.dtype)
-        seen = np.bincount([number[end.tobytes()] for end in ends], minlength=len(chain))
+        seen = np.bincount([number[end.tobytes()] for end in ends.astype(np.int64)], minlength=len(chain))
         law = chain.law(plan.ticks, start)
         assert not seen[law == 0].any()
         assert chisquare(seen[law > 0], runs * law[law > 0]).pvalue > 1e-5

@@ -1,3 +1,4 @@
+import re
 from fractions import Fraction
 
 import numpy as np
@@ -148,8 +149,15 @@ def test_a_sample_depends_only_on_the_seed_and_its_number():
     chain = MarkovChain(birth_and_death(9, 0.3, 0.3))
     draws = chain.sample(60, seed=3).tolist()
     assert [chain.sample(seed=3, start=i)[0] for i in range(60)] == draws
-    with pytest.raises(gs.NotCoalesced):
+    with pytest.raises(gs.NotCoalesced, match="seed 3 "):
         chain.sample(60, seed=3, max_steps=20)
+
+
+def test_a_drawn_seed_is_announced_before_the_work(caplog):
+    chain, said = MarkovChain(birth_and_death(9, 0.3, 0.3)), []
+    draws = chain.sample(60, progress=lambda *_: said.append(caplog.text))
+    seed = int(re.search(r"seed\W(\d+)", said[0])[1])
+    assert chain.sample(60, seed=seed).tolist() == draws.tolist()
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def test_a_family_must_cover_an_undirected_graph():
 
 
 def test_lower_bounds_cannot_claim_contraction():
-    document = as_document(mixing.search(2, (1,), lattice="honeycomb", jumps=0))
+    document = as_document(mixing.search(2, (1,), lattice="honeycomb", jumps=0, seed=0))
     assert mixing.check_certificate(document) < 1
     with pytest.raises(mixing.FalseCertificate, match="contracts"):
         mixing.check_certificate(document | {"contracts": True})

@@ -13,7 +13,8 @@ from gpusamp.mixing.proof.transfer import Transfer
     [(2, (3, 4), "square"), (3, (3, 3), "square"), (4, (2, 3), "square"), (3, (2, 2), "honeycomb")],
 )
 def test_the_search_finds_the_maxima_of_small_blocks(k, block, lattice):
-    bounds, proof = mixing.search(k, block, lattice=lattice), mixing.certify(k, block, lattice=lattice)
+    bounds = mixing.search(k, block, lattice=lattice, seed=0)
+    proof = mixing.certify(k, block, lattice=lattice)
     assert bounds.divergences_at_least == proof.divergences
     assert not hasattr(bounds, "contracts")
 
@@ -28,7 +29,7 @@ def test_on_any_graph_the_bounds_are_attained(seed):
 
 
 def test_counts_beyond_floating_point_are_exact():
-    bounds = mixing.search(2, range(1, 61), lattice=nx.path_graph(62), jumps=0)
+    bounds = mixing.search(2, range(1, 61), lattice=nx.path_graph(62), jumps=0, seed=0)
     assert max(witness.sums[1] for witness in bounds.witnesses.values()) > 2**64
     assert mixing.check_certificate(as_document(bounds)) == bounds.ratio_at_least
 
@@ -49,3 +50,9 @@ def test_a_seed_fixes_the_result():
 def test_a_block_that_is_too_wide_is_refused():
     with pytest.raises(InputError, match="too wide"):
         mixing.search(3, (20, 20))
+
+
+def test_a_drawn_seed_is_announced_and_kept(caplog):
+    bounds = mixing.search(3, (2, 3), jumps=2)
+    assert str(bounds.seed) in caplog.text
+    assert mixing.search(3, (2, 3), jumps=2, seed=bounds.seed) == bounds

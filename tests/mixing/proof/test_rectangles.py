@@ -1,6 +1,5 @@
 import math
 import sys
-from dataclasses import replace
 from fractions import Fraction
 from types import SimpleNamespace
 
@@ -8,10 +7,9 @@ import numpy as np
 import psutil
 import pytest
 
-from gpusamp import InputError, mixing
+from gpusamp import InputError, TooLarge, mixing
 from gpusamp.io.certificate import as_document
 from gpusamp.mixing.proof import rectangles
-from gpusamp.mixing.proof.devices import Device
 from tests.mixing.proof import brute_force
 from tests.mixing.proof.brute_force import summary
 
@@ -49,20 +47,15 @@ def test_agrees_with_the_method_for_any_graph(k, shape):
     assert summary(mixing.certify(k, shape)) == summary(general)
 
 
-def run_on(device, k, shape, monkeypatch):
-    monkeypatch.setattr(rectangles, "choose_device", lambda *_, **__: device)
-    return mixing.certify(k, shape)
-
-
 @pytest.mark.parametrize(("k", "shape"), [(2, (4, 4)), (3, (1, 4)), (3, (2, 3))])
 @pytest.mark.parametrize(("entries", "width"), [(20, 1), (500, 30), (10**7, 10**4)])
 def test_tiles_change_no_value_and_threads_no_witness(k, shape, entries, width, monkeypatch):
     expected = summary(mixing.certify(k, shape))
     monkeypatch.setattr(rectangles, "TABLE_ENTRIES", 10 * entries)
-    alone = Device(np, 1, entries, width)
-    proof = run_on(alone, k, shape, monkeypatch)
+    monkeypatch.setattr(rectangles, "HOST_TILE", rectangles.TileShape(entries, width))
+    proof = mixing.certify(k, shape, threads=1)
     assert summary(proof) == expected
-    assert run_on(replace(alone, threads=3), k, shape, monkeypatch) == proof
+    assert mixing.certify(k, shape, threads=3) == proof
 
 
 class OnDevice(np.ndarray):
@@ -85,10 +78,11 @@ def test_host_and_device_arrays_are_kept_apart(monkeypatch):
 
     names = "arange asarray ascontiguousarray concatenate empty maximum nonzero stack where zeros"
     xp = SimpleNamespace(**{name: on_device(getattr(np, name)) for name in names.split()})
-    proof = run_on(Device(xp, 1, 2**24, 2**12), 3, (2, 3), monkeypatch)
-    assert summary(proof) == brute_force.rectangle(3, 2, 3)
-    proof = run_on(Device(xp, 1, 2**24, 2**12), 2, (2, 4), monkeypatch)
-    assert summary(proof) == brute_force.rectangle(2, 2, 4)
+    gpu = SimpleNamespace(xp=xp, free_bytes=lambda: 10**11)
+    monkeypatch.setattr(rectangles, "find_gpus", lambda required: [gpu])
+    assert summary(mixing.certify(3, (2, 3), backend="cupy")) == brute_force.rectangle(3, 2, 3)
+    assert summary(mixing.certify(2, (2, 4), backend="cupy")) == brute_force.rectangle(2, 2, 4)
+    assert (mixing.proof_cost(2, (4, 4)).gpu, mixing.proof_cost(2, (6, 6)).gpu) == (None, gpu)
 
 
 @pytest.mark.gpu
@@ -103,8 +97,8 @@ def test_cupy_agrees_with_numpy(k, shape):
 
 def test_without_cupy_only_an_explicit_request_fails(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
-    assert mixing.proof_cost(2, (6, 6)).device.xp is np
-    with pytest.raises(InputError, match="needs CuPy"):
+    assert mixing.proof_cost(2, (6, 6)).xp is np
+    with pytest.raises(InputError, match="CuPy"):
         mixing.certify(2, (2, 2), backend="cupy")
 
 
@@ -118,12 +112,35 @@ def test_progress_rises_to_its_total():
 
 def test_the_largest_blocks_in_reach_are_planned_in_bounded_memory(monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=4 * 10**9))
-    monkeypatch.setattr(rectangles, "choose_device", lambda *_, **__: Device(np, 4, 2**16, 2**8))
-    assert mixing.proof_cost(2, (6, 6)).operations < 8e11
-    assert mixing.proof_cost(4, (6, 6)).memory < 1.5e9
+    assert mixing.proof_cost(2, (6, 6), backend="numpy", threads=4).operations < 8e11
+    assert mixing.proof_cost(4, (6, 6), backend="numpy", threads=4).memory < 1.5e9
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=10**7))
-    with pytest.raises(InputError, match="of memory"):
-        mixing.certify(2, (6, 6))
+    with pytest.raises(TooLarge, match="of memory"):
+        mixing.certify(2, (6, 6), backend="numpy")
+
+
+def test_a_long_proof_says_so_before_it_starts(monkeypatch, caplog):
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(rectangles.ProofPlan, "expected_seconds", lambda plan: 3 * 3600)
+    with pytest.raises(KeyboardInterrupt):
+        mixing.certify(3, (5, 6), backend="numpy", progress=interrupt)
+    assert "about 3 hours" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda: mixing.certify(2, (7, 6)),
+        lambda: mixing.certify(2, (1, 40)),
+        lambda: mixing.certify(3, (4, 5, 6, 5, 4), lattice="honeycomb"),
+        lambda: mixing.search(3, (20, 20), seed=0),
+    ],
+)
+def test_a_block_past_a_limit_is_too_large(ask):
+    with pytest.raises(TooLarge):
+        ask()
 
 
 def test_the_bound_on_sums_is_the_total_of_all_heights():
