@@ -3,7 +3,8 @@
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any, TypeAlias
 
@@ -16,13 +17,6 @@ from gpusamp.tropical.tree import Tree
 
 Records: TypeAlias = list[tuple[str, str]]
 
-# How a file starts, and Biopython's names for the dialects that it may be in.
-_OPENINGS = {
-    r"CLUSTAL|MUSCLE|PROBCONS|MSAPROBS|Kalign": ("clustal",),
-    r"# STOCKHOLM": ("stockholm",),
-    r"(?i)#NEXUS": ("nexus",),
-    r"\d+\s+\d+": ("phylip-relaxed", "phylip", "phylip-sequential"),
-}
 _CUT_AT = (10, 15, 30)  # the lengths to which PHYLIP, MAFFT and Clustal cut a name
 
 
@@ -39,68 +33,110 @@ def read_alignment(path: PathLike, tree: Tree | None = None) -> dict[str, str]:
     """
     with open_text(path) as file:
         text = file.read().lstrip()
-        formats = next((names for opening, names in _OPENINGS.items() if re.match(opening, text)), None)
-        if formats is None:
+        if re.match(r"CLUSTAL|MUSCLE|PROBCONS|MSAPROBS|Kalign", text):
+            records = _read_with_biopython(text, "clustal")
+        elif text.startswith("# STOCKHOLM"):
+            records = _read_with_biopython(text, "stockholm")
+        elif re.match(r"(?i)#NEXUS", text):
+            records = _read_nexus(text)
+        elif re.match(r"[0-9]{1,18}\s+[0-9]{1,18}\s", text):
+            records = _read_phylip(text)
+        else:
             return dict(parse_fasta(text.splitlines()))
-        records = _parse(text, formats)
         return dict(with_distinct_names(records if tree is None else _with_full_names(records, tree)))
 
 
-def _parse(text: str, dialects: tuple[str, ...]) -> Records:
-    """The records, from the first reader that accepts `text`.
-
-    Biopython goes first because it is ten times as fast. DendroPy reads more kinds of NEXUS and PHYLIP.
-    """
-    name = dialects[0].partition("-")[0]
-    readers: list[Callable[[str], Records]] = [partial(_read_with_biopython, dialect) for dialect in dialects]
-    readers += {"nexus": [_read_nexus], "phylip": [_read_wrapped_phylip]}.get(name, [])
-    for reader in readers:
-        try:
-            records = reader(text)
-        except InputError:
-            raise
-        except Exception as error:  # the parsers fail with many types, AssertionError among them
-            complaint = str(error) or "it is cut short or malformed"
-            continue
-        if name != "phylip" or {len(row) for _, row in records} == {int(text.split(None, 2)[1])}:
-            return records
-        complaint = "its rows do not have the length that its first line gives"
-    raise InputError(f"it is not a valid {name} alignment: {complaint[:200]}")
+@contextmanager
+def _parsing(form: str) -> Iterator[None]:
+    """Turn a library's failure into an `InputError`. They raise many types, AssertionError among them."""
+    try:
+        yield
+    except Exception as error:
+        cause = str(error)[:200] or "it is cut short or malformed"
+        raise InputError(f"it is not a valid {form} alignment: {cause}") from error
 
 
-def _read_with_biopython(dialect: str, text: str) -> Records:
+def _read_with_biopython(text: str, form: str) -> Records:
     if "\n" not in text.rstrip():  # on which the Clustal reader would never return
         raise InputError("it ends after its first line")
-    alignment = require("Bio.AlignIO", "reading alignments").read(io.StringIO(text), dialect)
-    return [(record.id, str(record.seq)) for record in alignment]
+    library = require("Bio.AlignIO", "reading alignments")
+    with _parsing(form):
+        return [(record.id, str(record.seq)) for record in library.read(io.StringIO(text), form)]
 
 
-def _read_wrapped_phylip(text: str) -> Records:
-    """Relaxed PHYLIP in which each sequence runs over several lines before the next one starts."""
-    dendropy = require("dendropy", "reading this PHYLIP file")
-    symbols = sorted(set(text) - {"."})  # a dot may mean "as in the first row", so it must not pass for a gap
-    matrix = dendropy.StandardCharacterMatrix.get(
-        data=text,
-        schema="phylip",
-        default_state_alphabet=dendropy.StateAlphabet(symbols, case_sensitive=True),
-        taxon_namespace=dendropy.TaxonNamespace(is_case_sensitive=True),
-    )
-    return [(taxon.label, row.symbols_as_string()) for taxon, row in matrix.items()]
+def _read_phylip(text: str) -> Records:
+    """The records, in the layout that uses up the text and has the size that the first line gives.
+
+    The file does not say whether it is interleaved, nor where its names end. If several layouts fit, the
+    wrong ones have taken a name for part of a sequence, which shows in the symbols that they add.
+    """
+    require("Bio.AlignIO", "reading alignments")
+    first, second, *words = text.split()
+    count, length, characters = int(first), int(second), sum(map(len, words))
+    readings = [list(_wrapped_records(words, length))]
+    for form in ("phylip-relaxed", "phylip", "phylip-sequential"):
+        with suppress(InputError):
+            readings.append(_read_with_biopython(text, form))
+    symbols = {
+        tuple(records): set().union(*(row for _, row in records))
+        for records in readings
+        if len(records) == count
+        and {len(row) for _, row in records} == {length}
+        and sum(len("".join(name.split())) + length for name, _ in records) == characters
+    }
+    if not symbols:
+        raise InputError(
+            f"it is not a valid phylip alignment of {count:,} sequences of {length:,} symbols, "
+            "as its first line announces"
+        )
+    shared = set.intersection(*symbols.values())
+    plainest = [records for records, used in symbols.items() if used == shared]
+    if len(plainest) != 1:
+        raise InputError("it can be read both as interleaved and as sequential PHYLIP; save it as FASTA")
+    if "." in shared:
+        raise InputError("in PHYLIP, '.' may be a gap or the symbol of the first row; write out which it is")
+    return list(plainest[0])
+
+
+def _wrapped_records(words: list[str], length: int) -> Iterator[tuple[str, str]]:
+    """Yield each name with the words after it that fill its sequence. Biopython has no such PHYLIP layout."""
+    remaining = iter(words)
+    for name in remaining:
+        row = ""
+        while len(row) < length and (word := next(remaining, "")):
+            row += word
+        yield name, row
 
 
 def _read_nexus(text: str) -> Records:
+    """The one matrix in `text`. Biopython is much faster, and DendroPy reads what it refuses."""
+    library = require("Bio.Nexus.Nexus", "reading NEXUS")
+    with suppress(InputError), _parsing("nexus"):
+        nexus = library.Nexus(io.StringIO(text))
+        marks = str.maketrans({nexus.gap: "-", nexus.missing: "?"})
+        rows = [str(nexus.matrix[label]).translate(marks) for label in nexus.taxlabels]
+        if {len(row) for row in rows} == {nexus.nchar} and len(rows) == nexus.ntax:
+            return list(zip(nexus.unaltered_taxlabels, rows, strict=True))
+    return _read_nexus_with_dendropy(text)
+
+
+def _read_nexus_with_dendropy(text: str) -> Records:
     """The one matrix in `text`. A set of states such as {CT} becomes its IUPAC letter."""
     dendropy = require("dendropy", "reading this NEXUS file")
-    closed = (
-        text + "]" * text.count("[") + "; end;"
-    )  # DendroPy never returns from a TAXA block that stays open
-    data = dendropy.DataSet.get(data=closed, schema="nexus", preserve_underscores=True, exclude_trees=True)
+    # DendroPy never returns from a TAXA block that stays open.
+    closed = text + "]" * text.count("[") + "; end;"
+    with _parsing("nexus"):
+        data = dendropy.DataSet.get(
+            data=closed, schema="nexus", preserve_underscores=True, exclude_trees=True
+        )
     if len(data.char_matrices) != 1 or data.char_matrices[0].data_type == "continuous":
         raise InputError("it must hold exactly one matrix of discrete characters")
     (matrix,) = data.char_matrices
     lengths = {len(row) for row in matrix.values()}
     if len(lengths) != 1 or not re.search(rf"(?i)nchar\s*=\s*{max(lengths)}\b", text):
         raise InputError("its rows do not have the length that NCHAR gives")
+    if not re.search(rf"(?i)ntax\s*=\s*{len(matrix)}\b", text):
+        raise InputError("it does not have the number of rows that NTAX gives")
     letter = cache(partial(_letter, matrix.default_state_alphabet))
     return [(taxon.label, "".join(map(letter, row))) for taxon, row in matrix.items()]
 

@@ -1,3 +1,7 @@
+import itertools
+import random
+import textwrap
+
 import pytest
 from Bio import AlignIO
 from Bio.Align import MultipleSeqAlignment
@@ -63,6 +67,7 @@ def read(tmp_path):
         (nexus("datatype=dna", "a-1 AC{CT}(AG)\nb_2 AC{ACGT}-"), {"a-1": "ACYR", "b_2": "ACN-"}),
         (nexus("datatype=dna matchchar=.", "a-1 ACGT\n'b c' ..A."), {"a-1": "ACGT", "b c": "ACAT"}),
         (nexus("datatype=protein", "a AC{DN}T\nb ACGX"), {"a": "ACBT", "b": "ACGX"}),
+        (nexus("datatype=dna missing=X gap=~", "a AC~X\nb ACGT"), {"a": "AC-?", "b": "ACGT"}),
         (BLOCKS, {"a-1": "ACGY", "b": "ACGT"}),
         ("2 8\nHomo_sapiens ACGT\nacgt\nb AC-T\nAC?T\n", {"Homo_sapiens": "ACGTacgt", "b": "AC-TAC?T"}),
         (" 2 4\na\nMKLV\n\nA\nMK\nIV\n", {"a": "MKLV", "A": "MKIV"}),
@@ -70,6 +75,24 @@ def read(tmp_path):
 )
 def test_alignments_as_programs_write_them(read, text, rows):
     assert read(text) == rows
+
+
+def test_phylip_gives_the_same_rows_however_it_is_wrapped(read):
+    rng = random.Random(1)
+    names = [("Homo_sapie", "Pan_troglo", "Mus_muscul"), ("a", "Pan", "Gorilla_gorilla")]
+    for some, length, width in itertools.product(names, (20, 60, 110, 125), (10, 20, 50)):
+        rows = {name: "".join(rng.choices("ACGT", k=length)) for name in some}
+        lines = {
+            name: [" ".join(textwrap.wrap(line, 10)) for line in textwrap.wrap(row, width)]
+            for name, row in rows.items()
+        }
+        named = [[f"{name} {first}", *rest] for name, (first, *rest) in lines.items()]
+        for body in (
+            itertools.chain(*named),
+            itertools.chain(*zip(*named, strict=True)),
+            itertools.chain(*([name, *rest] for name, rest in lines.items())),
+        ):
+            assert read(f" 3 {length}\n" + "\n".join(body) + "\n") == rows
 
 
 def test_a_nexus_file_that_is_cut_anywhere_in_its_data_is_refused(read):
@@ -104,7 +127,11 @@ def test_a_whole_name_is_kept_though_another_starts_with_it(read):
     ("text", "message"),
     [
         ("2 4\na ACGT\nb AC\n", "not a valid phylip"),
-        ("2 4\na ACGT\nb ..C.\n", "Invalid state symbol for taxon 'b': '.'"),
+        ("2 4\na ACGT\nb ..C.\n", "'.' may be a gap"),
+        ("3 4\na ACGT\nb ACGT\n", "of 3 sequences of 4 symbols"),
+        ("2 2\nA A\nC G\nG\nC\n", "both as interleaved and as sequential"),
+        (nexus("datatype=dna", "a ACGT\na ACGA"), "repeats the name 'a'"),
+        (nexus("datatype=dna", "a ACGT"), "rows that NTAX gives"),
         (nexus("datatype=dna interleave", "a-1 AC\nb AC"), "the length that NCHAR gives"),
         (nexus("datatype=continuous", "a 1 2 3 4\nb 1 2 3 4"), "discrete characters"),
         (nexus('datatype=standard symbols="012"', "a 012{01}\nb 0121"), "set of states {0,1}"),
