@@ -7,7 +7,7 @@ from gpusamp.errors import InputError
 from gpusamp.io.output import PathLike
 from gpusamp.io.text import open_text
 from gpusamp.tropical.costs import as_names, listing
-from gpusamp.tropical.network import BayesNet, find_state
+from gpusamp.tropical.network import BayesNet, find_name
 
 _UNOBSERVED = ("", "?", "*", "na", "n/a", "#n/a", "<na>", "nan")
 
@@ -16,24 +16,31 @@ def read_cases(path: PathLike, net: BayesNet) -> list[dict[str, str]]:
     """One {variable: state} for each row under a header of variables.
 
     A cell that is empty, or holds ?, *, NA, N/A or NaN without that being a state, is unobserved.
-    Blank lines are skipped, except in a file of one column, where each is an empty cell.
+    Blank lines are skipped, except in a file of one column, where each is an empty cell. Rows of empty
+    cells at the end of the file, which spreadsheets leave, are not cases.
     """
     with open_text(path) as file:
-        rows = _rows(file.read().strip(" \n"), net)
+        rows = _rows(_without_empty_ends(file.read()), net)
         if len(rows) < 2:
             raise InputError("it needs a header of variables, and a row of states for each case")
         header, *cases = _without_row_names(rows)
-        for name in as_names("the header", filter(None, header)):
-            if name not in net.states:
-                raise InputError(f"the header has {name!r}, but the variables are {listing(net.variables)}")
-        return [_case(number, header, row, net) for number, row in enumerate(cases, 1)]
+        variables = [heading and _variable(heading, net) for heading in header]
+        as_names("the header", filter(None, variables))
+        return [_case(number, variables, row, net) for number, row in enumerate(cases, 1)]
+
+
+def _without_empty_ends(text: str) -> str:
+    """Drop the lines before the header and after the last case that hold nothing but separators."""
+    lines = [line.strip(" ") for line in text.split("\n")]
+    filled = [at for at, line in enumerate(lines) if line.strip(" \t,;")]
+    return "\n".join(lines[filled[0] : filled[-1] + 1]) if filled else ""
 
 
 def _rows(text: str, net: BayesNet) -> list[list[str]]:
     """The cells of each row. The header shows whether commas, semicolons, tabs or blanks separate them."""
     header = text.partition("\n")[0]
     delimiter = max(",;\t", key=header.count)
-    if delimiter not in header and header.strip(' "') not in net.states:
+    if delimiter not in header and not find_name(header.strip(' "'), net.states):
         delimiter = " "
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
@@ -53,13 +60,25 @@ def _without_row_names(rows: list[list[str]]) -> list[list[str]]:
     return rows
 
 
-def _case(number: int, header: list[str], row: list[str], net: BayesNet) -> dict[str, str]:
-    if len(row) != len(header):
-        raise InputError(f"case {number:,} has {len(row)} cells, and the header has {len(header)}")
+def _variable(heading: str, net: BayesNet) -> str:
+    if (name := find_name(heading, net.states)) is None:
+        raise InputError(
+            f"the header has {heading!r}, but the variables are {listing(net.variables)}; "
+            "remove other columns, and any lines above the header"
+        )
+    return name
+
+
+def _case(number: int, variables: list[str], row: list[str], net: BayesNet) -> dict[str, str]:
+    if len(row) != len(variables):
+        raise InputError(f"case {number:,} has {len(row)} cells, and the header has {len(variables)}")
     case = {}
-    for name, cell in zip(header, row, strict=True):
-        if (state := find_state(cell, net.states.get(name, ()))) is not None:
-            case[name] = state
-        elif cell.lower() not in _UNOBSERVED:
-            raise InputError(f"case {number:,}: {cell!r} is not a state of the column {name!r}")
+    for name, cell in zip(variables, row, strict=True):
+        states = net.states.get(name, ())
+        if cell not in states and cell.lower() in _UNOBSERVED:
+            continue
+        if (state := find_name(cell, states)) is None:
+            known = f"its states are {listing(states)}" if name else "give it a heading"
+            raise InputError(f"case {number:,}: {cell!r} is not a state of the column {name!r}; {known}")
+        case[name] = state
     return case

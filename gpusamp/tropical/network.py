@@ -1,10 +1,14 @@
 """Bayesian networks: any directed graphical model on discrete variables."""
 
+import functools
 import graphlib
 import math
 import os
-from collections.abc import Container, Iterable, Mapping, Sequence
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -152,7 +156,7 @@ class BayesNet:
                 self._check_variable(name, where)
                 if _is_missing(state):
                     continue
-                if (found := find_state(str(state), indices[name])) is None:
+                if (found := find_name(str(state), indices[name])) is None:
                     raise InputError(
                         f"{where}{name!r} has no state {state!r}, only {listing(self.states[name])}"
                     )
@@ -173,16 +177,26 @@ class BayesNet:
         return cost, dict(zip(self.variables, answers, strict=False))
 
 
-def find_state(text: str, states: Container[str]) -> str | None:
-    """The state that `text` names, or None. pandas turns 1 into 1.0 in a column with missing values.
+def find_name(text: str, names: Collection[str]) -> str | None:
+    """The one of `names` that `text` stands for, or None.
 
-    >>> find_state("1.0", ["0", "1"]), find_state("1.5", ["0", "1"])
-    ('1', None)
+    R, pandas and spreadsheets turn true into TRUE and 1 into 1.0. So if no name equals `text`, case, blanks
+    and the spelling of a number are ignored, provided that this leaves just one.
+
+    >>> find_name("1.0", ["0", "1"]), find_name("TRUE", ["true", "false"]), find_name("ab", ["Ab", "aB"])
+    ('1', 'true', None)
     """
-    for name in (text, text.removesuffix(".0")):
-        if name in states:
-            return name
-    return None
+    if text in names:
+        return text
+    matches = [name for name in names if _meaning(name) == _meaning(text)]
+    return matches[0] if len(matches) == 1 else None
+
+
+@functools.lru_cache(maxsize=4096)
+def _meaning(name: str) -> str | Decimal:
+    """What all spellings of `name` have in common."""
+    plain = " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return Decimal(plain) if re.fullmatch(r"-?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", plain) else plain
 
 
 def _is_missing(state: object) -> bool:

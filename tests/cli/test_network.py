@@ -48,13 +48,20 @@ def test_many_cases_are_json(network, mark):
         "\tgrass\train\n0\twet\t\n1\tdry\t<5\n",
         "grass,rain\nwet,NaN\ndry,<5\n",
         "grass,rain\nwet,nan\ndry,<5\n",
+        ",\nGrass,RAIN\nWet,\nDRY,<5\n,\n,\n",
     ],
-    ids=["write.csv", "write.table", "write.table with tabs", "pandas", "NaN", "nan"],
+    ids=["write.csv", "write.table", "write.table with tabs", "pandas", "NaN", "nan", "spreadsheet"],
 )
 def test_cases_as_r_and_pandas_write_them(network, cases):
     Path("cases.csv").write_text(cases)
     answers = json.loads(network("--cases", "cases.csv").out)
     assert [answer["evidence"] for answer in answers] == [{"grass": "wet"}, {"grass": "dry", "rain": "<5"}]
+
+
+def test_a_case_with_nothing_observed_keeps_its_place(network):
+    Path("cases.csv").write_text("grass,rain\n,\nwet,\n?,\n,\n")
+    answers = json.loads(network("--cases", "cases.csv").out)
+    assert [answer["evidence"] for answer in answers] == [{}, {"grass": "wet"}, {}]
 
 
 def test_an_empty_cell_of_a_single_column_keeps_its_place(network):
@@ -74,6 +81,7 @@ def test_an_empty_cell_of_a_single_column_keeps_its_place(network):
         (["--cases", "cases.csv"], "grass,rain\nwet", "case 1 has 1 cells"),
         (["--cases", "cases.csv"], "grass,rain\nwet,<5,\ndry,<5,", "case 1 has 3 cells"),
         (["--cases", "cases.csv"], ",rain\nwet,<5\nwet,<5", "'wet' is not a state of the column ''"),
+        (["--cases", "cases.csv"], "grass,Grass\nwet,dry", "'grass' comes twice"),
         (["--cases", "absent.csv"], "", "cannot read absent.csv"),
     ],
 )

@@ -78,6 +78,7 @@ def test_an_existing_file_is_kept_unless_forced(viterbi):
         ({"fasta": FASTA.encode("utf-16")}, "not UTF-8"),
         ({"model": MODEL | {"transition": [[1, 0], [0, 1]]}}, "record 'one' is impossible"),
         ({"model": MODEL | {"initial": [0.5, 0.6]}}, "model.json: initial sums to 1.1"),
+        ({"model": MODEL | {"emission": [[0.3, 0.2, 0.2, 0.32]] * 2}}, "sums to 1.02"),
         ({"model": MODEL | {"intial": [1, 0]}}, "unknown key 'intial'"),
         ({"model": MODEL | {"emission": None}}, "no 'emission'"),
         ({"model": MODEL | {"states": ["a\tb", "c"]}}, "BED cannot hold"),

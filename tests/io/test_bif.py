@@ -71,6 +71,7 @@ def test_a_gzipped_file_from_windows(tmp_path):
         (garden("(<5, on) a, b, c;"), "line 8: expected probabilities"),
         (garden("(<5, off) 1, 1, 0;", *ROWS[1:]), "given rain=<5, hose=off sums to 2"),
         (garden("(<5, off) 0.3, 0.3, 0.3;", *ROWS[1:]), "sums to 0.9,"),
+        (garden("(<5, off) 0.33, 0.33, 0.329;", *ROWS[1:]), "sums to 0.989"),
         (garden("(<5, off) 0.999, 0.01, 0;", *ROWS[1:]), "sums to 1.009"),
         (garden("(<5, off) inf, -inf, nan;", *ROWS[1:]), "is inf"),
         (garden(*ROWS)[:-3], "line 7: this block is not closed"),

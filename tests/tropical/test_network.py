@@ -131,3 +131,14 @@ def test_nan_is_unobserved_and_a_whole_float_names_its_state(missing):
     )
     rows = [{"a": 1.0, "b": missing}, {"a": missing, "b": "nan"}]
     np.testing.assert_allclose(np.exp(net.log_likelihood(rows)), [0.2, 0.8 * 0.9 + 0.2 * 0.4])
+
+
+def test_a_state_may_be_spelled_another_way_unless_that_fits_two():
+    states = ["true", "0.5", "a\N{NO-BREAK SPACE}bit", "2_4", "Aa", "aA"]
+    shares = np.arange(1, 7) / 21
+    net = BayesNet({"x": states}, {}, {"x": shares})
+    rows = [{"x": state} for state in (True, "5E-01", "a bit", "2_4", "Aa", "aA")]
+    assert_allclose(np.exp(net.log_likelihood(rows)), shares)
+    for state in ("aa", 24):
+        with pytest.raises(InputError, match="has no state"):
+            net.log_likelihood({"x": state})
