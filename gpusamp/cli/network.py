@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gpusamp.cli.console import BackendName, Force, progress_bar
+from gpusamp.cli.outputs import check_output_options
 from gpusamp.errors import InputError
 from gpusamp.io.output import atomic, check_output
 
@@ -35,6 +36,7 @@ def network(
 
     if cases and evidence:
         raise InputError("give --evidence or --cases, not both")
+    check_output_options({"--out": out}, [bif, cases], force)
     out = out and check_output(out, [".json"], overwrite=force)
     net = BayesNet.from_bif(bif)
     rows = read_cases(cases, net) if cases else [_parse_evidence(evidence or [])]
@@ -68,10 +70,8 @@ def _parse_evidence(pairs: list[str]) -> dict[str, str]:
 def _answers(net: BayesNet, rows: list[dict[str, str]], backend: str) -> list[dict[str, Any]]:
     """One JSON object for each row of evidence. If a row is impossible, its other entries are null."""
     assignments, costs = net.explain(rows, backend=backend)
-    log_likelihoods, marginals = (
-        net.log_likelihood(rows, backend=backend),
-        net.marginals(rows, backend=backend),
-    )
+    log_likelihoods = net.log_likelihood(rows, backend=backend)
+    marginals = net.marginals(rows, backend=backend)
     answers = []
     for at, row in enumerate(rows):
         answer = {

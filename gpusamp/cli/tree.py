@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from gpusamp.cli.console import BackendName, Force, progress_bar
+from gpusamp.cli.outputs import check_output_options
 from gpusamp.errors import InputError
 from gpusamp.io.output import atomic, check_output
 
@@ -33,6 +34,7 @@ def tree(
     from gpusamp.io.phylogeny import read_alignment, read_tree
     from gpusamp.tropical import TreeModel
 
+    check_output_options({"--out": out, "--named-tree": named_tree}, [newick, alignment, model], force)
     out = out and check_output(out, FASTA_SUFFIXES, overwrite=force)
     named_tree = named_tree and check_output(named_tree, _NEWICK_SUFFIXES, overwrite=force)
     phylogeny = read_tree(newick)
@@ -48,11 +50,8 @@ def tree(
     if out:
         letters = np.array(tree_model.symbols)
         sequences = (letters[row].tobytes().decode("utf-32") for row in states)
-        write_fasta(
-            zip((phylogeny.names[v] for v in phylogeny.ancestors), sequences, strict=True),
-            out,
-            overwrite=force,
-        )
+        names = (phylogeny.names[node] for node in phylogeny.ancestors)
+        write_fasta(zip(names, sequences, strict=True), out, overwrite=force)
     if named_tree:
         with atomic(named_tree) as scratch:
             scratch.write_text(phylogeny.to_newick() + "\n", encoding="utf-8")

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gpusamp.cli.console import BackendName, Force, progress_bar
+from gpusamp.cli.outputs import check_output_options
+from gpusamp.devices import worth_compiling
 from gpusamp.errors import InputError
 from gpusamp.io.output import check_output
 from gpusamp.plot.figure import FIGURE_SUFFIXES, save_figure
@@ -21,7 +23,6 @@ if TYPE_CHECKING:
     from gpusamp.tropical import HMM
 
 _BATCH = 2**24  # symbols of short records that are decoded together
-_BRIEF = 2**24  # symbols times k^3 that NumPy decodes before JAX has started
 
 
 def viterbi(
@@ -43,6 +44,7 @@ def viterbi(
     from gpusamp.io.models import read_hmm
     from gpusamp.plot.decoding import plot_decoding
 
+    check_output_options({"--out": out, "--plot": plot}, [model, fasta], force)
     if plot:
         check_output(plot, FIGURE_SUFFIXES, overwrite=force)
     hmm = read_hmm(model)
@@ -72,7 +74,7 @@ def viterbi(
         if not to_plot:
             raise InputError(f"{fasta} has no symbols to plot")
         name, sequence, path = to_plot[0]
-        posterior = hmm.posterior(sequence, backend=_quickest(hmm, [sequence], backend))
+        posterior = hmm.posterior(sequence, backend=_choose_backend(hmm, [sequence], backend))
         save_figure(plot_decoding(path, posterior, hmm.states, name), plot, overwrite=force)
     sys.stdout.writelines(lines)
     print("\n".join(summary), file=sys.stdout if out else sys.stderr)
@@ -85,7 +87,7 @@ def _decoded(
     for batch in _batches(records):
         sequences = [*batch.values(), ""]  # or records of one letter would read as one sequence
         try:
-            paths, costs = hmm.viterbi(sequences, backend=_quickest(hmm, sequences, backend))
+            paths, costs = hmm.viterbi(sequences, backend=_choose_backend(hmm, sequences, backend))
         except InputError:
             for name, sequence in batch.items():
                 hmm.encode(sequence, f"record {name!r}")
@@ -96,10 +98,10 @@ def _decoded(
             yield name, sequence, path, cost
 
 
-def _quickest(hmm: HMM, sequences: list[str], backend: str) -> str:
-    """A command runs once, so a brief job never earns back a compilation."""
-    brief = sum(map(len, sequences)) * len(hmm.states) ** 3 < _BRIEF
-    return "numpy" if backend == "auto" and brief else backend
+def _choose_backend(hmm: HMM, sequences: list[str], backend: str) -> str:
+    """NumPy for a short job. A command runs once, so no later call would reuse a compilation."""
+    operations = sum(map(len, sequences)) * len(hmm.states) ** 3
+    return "numpy" if backend == "auto" and not worth_compiling(operations) else backend
 
 
 def _batches(records: Iterable[tuple[str, str]]) -> Iterator[dict[str, str]]:

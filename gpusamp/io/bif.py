@@ -11,6 +11,7 @@ from gpusamp.devices import check_memory
 from gpusamp.errors import InputError
 from gpusamp.io.rounding import rescale_rounded
 
+_BYTES_PER_ENTRY = 32  # a table and its temporaries, as four float64
 _QUOTED_OR_COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _QUOTED_OR_MARK = re.compile(r'"[^"\n]*"|[{};]')
 _TYPE = re.compile(r"type\s+discrete\s*\[\s*([0-9]{1,9})\s*\]\s*\{(.*)\}", re.DOTALL)
@@ -121,7 +122,7 @@ def _table(block: Statement, scope: list[str], states: dict[str, list[str]]) -> 
             raise block.error(f"variable {name!r} is not declared")
     *parents, child = scope
     shape = [len(states[name]) for name in scope]
-    check_memory(f"the table of {child!r}", 32 * math.prod(shape), "it has too many parents")
+    check_memory(f"the table of {child!r}", _BYTES_PER_ENTRY * math.prod(shape), "it has too many parents")
     table, given, default = np.zeros(shape), np.zeros(shape[:-1], bool), None
     for row in block.body:
         if not (parts := _ROW.fullmatch(row.text)):
@@ -133,7 +134,7 @@ def _table(block: Statement, scope: list[str], states: dict[str, list[str]]) -> 
         index = () if keyword else _row_index(row, label, parents, states)
         if keyword == "default" or given[index].any():
             raise row.error(f"this row of {child!r} is given twice")
-        if keyword:  # a whole table runs through the child's states slowest
+        if keyword:  # in a whole table, the child's state changes slowest
             table = np.moveaxis(_numbers(row, numbers, table.size).reshape(shape[-1], *shape[:-1]), 0, -1)
         else:
             table[index] = _numbers(row, numbers, shape[-1])

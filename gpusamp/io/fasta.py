@@ -8,6 +8,7 @@ from gpusamp.io.output import PathLike, atomic, check_output
 from gpusamp.io.text import open_text
 
 FASTA_SUFFIXES = (".fa", ".fasta", ".fna", ".faa", ".fas")
+_LINE_WIDTH = 60
 
 
 def read_fasta(path: PathLike) -> Iterator[tuple[str, str]]:
@@ -53,4 +54,5 @@ def write_fasta(records: Iterable[tuple[str, str]], path: PathLike, *, overwrite
     with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
         for name, sequence in records:
             file.write(f">{name}\n")
-            file.writelines(sequence[at : at + 60] + "\n" for at in range(0, len(sequence), 60))
+            for at in range(0, len(sequence), _LINE_WIDTH):
+                file.write(sequence[at : at + _LINE_WIDTH] + "\n")

@@ -15,8 +15,8 @@ from gpusamp.tropical.costs import as_names, as_numbers, check_shape
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_BINS = 2000
-_MOST_LABELS = 20
+_BINS = 2000  # about one for each pixel of the saved figure
+_MOST_LABELS = 20  # the colours of the larger palette
 
 
 def plot_decoding(

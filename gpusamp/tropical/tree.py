@@ -81,9 +81,9 @@ class Tree:
             stack.extend((len(clades), child) for child in reversed(clade.clades))
             parents.append(parent)
             clades.append(clade)
-        uses = Counter(clade.name for clade in clades)
+        occurrences = Counter(clade.name for clade in clades)
         for clade in clades:
-            if clade.clades and (uses[clade.name] > 1 or _SUPPORT.fullmatch(clade.name or "")):
+            if clade.clades and (occurrences[clade.name] > 1 or _SUPPORT.fullmatch(clade.name or "")):
                 clade.name = None
         lengths = [np.nan if clade.branch_length is None else clade.branch_length for clade in clades]
         return cls(parents, [clade.name for clade in clades], lengths)

@@ -21,7 +21,7 @@ def test_ancestors_are_written_with_the_tree_that_names_them(tree):
     assert tree("--out", "ancestors.fa", "--named-tree", "named.nwk").status == 0
     assert Path("ancestors.fa").read_text() == ">node0\nAGT\n>node1\nACT\n"
     assert Path("named.nwk").read_text() == "((a:0.1,b:0.1)node1:0.2,c:0.1)node0;\n"
-    assert "exists" in tree("--out", "rows.fa").err
+    assert "exists" in tree("--out", "ancestors.fa").err
 
 
 def test_a_model_file_gives_matrices_or_rates(tree):
