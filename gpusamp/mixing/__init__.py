@@ -13,21 +13,11 @@ from gpusamp.mixing.experiments.observables import volume
 from gpusamp.mixing.experiments.results import Interval, Measured
 from gpusamp.mixing.experiments.scaling import Fit, Scaling, fit_scaling
 from gpusamp.mixing.experiments.statistics import Statistics, statistics
-from gpusamp.mixing.proof import (
-    BlockDivergence,
-    Certificate,
-    FalseCertificate,
-    FamilyCertificate,
-    LowerBounds,
-    Witness,
-    block_divergence,
-    certify,
-    certify_family,
-    certify_triangulation,
-    check_certificate,
-    proof_cost,
-    search,
-)
+from gpusamp.mixing.proof.api import block_divergence, certify, check_certificate, proof_cost, search
+from gpusamp.mixing.proof.checker import FalseCertificate
+from gpusamp.mixing.proof.families import certify_family
+from gpusamp.mixing.proof.results import BlockDivergence, Certificate, FamilyCertificate, LowerBounds, Witness
+from gpusamp.mixing.proof.triangulations import certify_triangulation
 
 __all__ = [
     "BlockDivergence",

@@ -17,7 +17,7 @@ import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.errors import InputError, check_integer
+from gpusamp.errors import InputError, TooLarge, check_integer
 from gpusamp.geometry.networks import edge_array
 from gpusamp.lattice.model import Model
 from gpusamp.mixing.chains.space import StateSpace
@@ -101,7 +101,8 @@ def _order(order: nx.DiGraph | Model) -> tuple[Sequence[Hashable], Iterable[Any]
         arcs = [arc for rise in space.rises() for arc in zip(*(ends.tolist() for ends in rise), strict=True)]
         return range(len(space)), space.heights, arcs
     poset = Downsets(order).poset
-    check_integer("the number of elements", len(poset), 1, MAX_ELEMENTS)
+    if check_integer("the number of elements", len(poset), 1) > MAX_ELEMENTS:
+        raise TooLarge(f"the order has {len(poset):,} elements, and the limit is {MAX_ELEMENTS:,}")
     return list(poset), poset, [(u, v) for u, v in edge_array(poset).tolist()]
 
 

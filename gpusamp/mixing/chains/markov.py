@@ -255,7 +255,8 @@ def _stochastic(matrix: ArrayLike | sparse.sparray) -> csr_array:
     given: Any = matrix if real_sparse else _floats("the matrix", matrix)
     if given.ndim != 2 or given.shape[0] != given.shape[1] or not given.shape[0]:
         raise InputError(f"the matrix must be square and not empty, but has shape {given.shape}")
-    check_integer("the number of states", given.shape[0], 1, MAX_STATES)
+    if given.shape[0] > MAX_STATES:
+        raise TooLarge(f"the chain has {given.shape[0]:,} states, and the limit is {MAX_STATES:,}")
     rows = csr_array(given, dtype=np.float64, copy=True)
     rows.sum_duplicates()
     rows.eliminate_zeros()

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import networkx as nx
 
-from gpusamp.errors import InputError, check_choice, check_integer
+from gpusamp.errors import InputError, TooLarge, check_choice, check_integer
 
 Face: TypeAlias = Any
 """A node of a graph. On a lattice it is a pair (row, column)."""
@@ -73,7 +73,6 @@ def graph_block(graph: nx.Graph, faces: Iterable[Hashable]) -> Block:
     for face in faces:
         if face not in graph:
             raise InputError(f"a block names {face!r}, which is not a node of the graph")
-    check_integer("the number of faces in a block", len(faces), 1, MOST_FACES)
     return _enclose(tuple(dict.fromkeys(faces)), graph.neighbors)
 
 
@@ -91,7 +90,6 @@ def lattice_block(shape: Iterable[int], lattice: str = "square") -> Block:
         raise InputError(f"block must be a tuple of whole numbers, such as (6, 6), not {shape!r}")
     sides = tuple(check_integer("each side of the block", side, 1, MOST_FACES) for side in shape)
     faces = _rectangle(sides) if lattice == "square" else _hexagon_corners(sides)
-    check_integer("the number of faces in a block", len(faces), 1, MOST_FACES)
     block = _enclose(faces, _square_neighbours if lattice == "square" else _honeycomb_neighbours)
     return Block(faces, tuple(sorted(block.boundary)), block.edges, lattice, sides)
 
@@ -130,6 +128,8 @@ def _honeycomb_neighbours(face: Face) -> list[Face]:
 
 
 def _enclose(faces: tuple[Face, ...], neighbours: Callable[[Face], Iterable[Face]]) -> Block:
+    if check_integer("the number of faces in a block", len(faces), 1) > MOST_FACES:
+        raise TooLarge(f"a block may have at most {MOST_FACES} faces, not {len(faces):,}")
     closure = tuple(dict.fromkeys([*faces, *(other for face in faces for other in neighbours(face))]))
     rank = {face: index for index, face in enumerate(closure)}
     edges = tuple((u, v) for u in closure for v in neighbours(u) if rank.get(v, -1) > rank[u])

@@ -1,6 +1,7 @@
 import networkx as nx
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.stats import chisquare
 
 import gpusamp as gs
@@ -94,3 +95,21 @@ def test_the_swap_chain_is_uniform_on_all_linear_extensions():
     assert sorted(chain.states) == sorted(map(tuple, nx.all_topological_sorts(poset)))
     assert chain.stationary() == pytest.approx(np.full(len(chain), 1 / len(chain)))
     assert mixing.extension_chain(nx.path_graph(3, nx.DiGraph)).matrix.toarray().tolist() == [[1]]
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda: mixing.chain(gs.KHeights(gs.grid(4, 4), 2), "layers"),
+        lambda: mixing.MarkovChain(sparse.coo_array((2**25, 2**25))),
+        lambda: mixing.MarkovChain(sparse.eye_array(10**4)).distance(1),
+        lambda: mixing.dominance({0: 1}, {0: 1}, nx.empty_graph(20_001, nx.DiGraph)),
+    ],
+)
+def test_work_past_a_limit_is_too_large(ask):
+    with pytest.raises(gs.TooLarge):
+        ask()
+
+
+def test_the_states_of_a_chain_are_int64():
+    assert (mixing.chain(gs.HeightSystem([0], [20])).states ** 2).max() == 400

@@ -134,6 +134,7 @@ def test_a_long_proof_says_so_before_it_starts(monkeypatch, caplog):
     [
         lambda: mixing.certify(2, (7, 6)),
         lambda: mixing.certify(2, (1, 40)),
+        lambda: mixing.certify(2, (30, 30)),
         lambda: mixing.certify(3, (4, 5, 6, 5, 4), lattice="honeycomb"),
         lambda: mixing.search(3, (20, 20), seed=0),
     ],
