@@ -7,10 +7,12 @@ from gpusamp.geometry.networks import Ints, adjacency
 
 Points = NDArray[np.complex128]
 _MOST_NODES_FOR_SPRINGS = 2000
+_MOST_NODES_FOR_DENSE_SPRINGS = 499  # networkx then changes to a solver whose iterations are much slower
+_LEAST_ASPECT = 0.8  # about the least ratio of height to width in the drawing of an order
 
 
 def barycentric_layout(size: int, edges: Ints, rim: Ints) -> Points:
-    """Tutte's drawing of a connected graph: `rim` clockwise on a circle, the rest amid their neighbours."""
+    """Tutte's drawing: `rim` is clockwise on a circle, and the others at their neighbours' mean."""
     from scipy.sparse.csgraph import laplacian
     from scipy.sparse.linalg import spsolve
 
@@ -33,7 +35,8 @@ def free_layout(size: int, edges: Ints, planar: bool = False) -> Points:
     if planar:
         places = nx.planar_layout(graph)
     elif size <= _MOST_NODES_FOR_SPRINGS:
-        places = nx.spring_layout(graph, seed=0, iterations=200 if size < 500 else 50)
+        iterations = 200 if size <= _MOST_NODES_FOR_DENSE_SPRINGS else 50
+        places = nx.spring_layout(graph, seed=0, iterations=iterations)
     else:
         places = nx.circular_layout(graph)
     return np.array([complex(*places[node]) for node in range(size)], complex)
@@ -46,7 +49,7 @@ def layered_layout(size: int, arcs: Ints) -> Points:
     order = nx.empty_graph(size, nx.DiGraph)
     order.add_edges_from(arcs.tolist())
     layers = list(nx.topological_generations(order))
-    spacing = max(1, 0.8 * max(map(len, layers), default=0) / max(len(layers), 1))
+    spacing = max(1, _LEAST_ASPECT * max(map(len, layers), default=0) / max(len(layers), 1))
     points = np.zeros(size, complex)
     for level, layer in enumerate(layers):
         layer.sort(key=lambda node: (points[list(order.pred[node])].real.mean() if level else 0, node))

@@ -19,7 +19,7 @@ Ints = NDArray[np.int64]
 
 
 def numbering(nodes: Iterable[Hashable]) -> dict[Hashable, int]:
-    """The place of each node."""
+    """{node: its index in `nodes`}."""
     return {node: index for index, node in enumerate(nodes)}
 
 
@@ -99,7 +99,7 @@ def first_of_each(label: Ints) -> Ints:
 
 
 def listing(items: Sequence[object], separator: str = ", ") -> str:
-    """The start and end of a list, for a message.
+    """Format a list for a message, leaving out the middle of a long one.
 
     >>> listing(range(100))
     '0, 1, 2, 3, 4, 5, ..., 99'

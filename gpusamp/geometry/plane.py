@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     import networkx as nx
 
 _MOST_EDGES_FOR_WITNESS = 400  # finding a Kuratowski subgraph takes one planarity test per edge
+# What counts as zero in Tutte's drawing, which lies in the unit circle.
+_ZERO_LENGTH, _ZERO_BEND, _ZERO_AREA = 1e-9, 1e-12, 1e-15
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -134,7 +136,7 @@ class PlaneGraph:
 
     @cached_property
     def drawing(self) -> NDArray[np.complex128] | None:
-        """Points at which straight edges show these faces: `positions`, or else Tutte's if they do."""
+        """A straight-line drawing: `positions`, or Tutte's if all its faces are convex, or else None."""
         if self.positions is not None:
             return self.positions @ np.array([1, 1j])
         if len(self.outer) != 1 or len(np.unique(self.tails)) < len(self.nodes):
@@ -143,14 +145,11 @@ class PlaneGraph:
         steps = points[self.tails[self.following]] - points[self.tails]
         bends = (steps.conj() * steps[self.following]).imag[self.left > 0]
         areas = np.bincount(self.left, (points[self.tails].conj() * steps).imag)[1:]
-        return (
-            points
-            if (np.abs(steps) > 1e-9).all() and (bends > -1e-12).all() and (areas > 1e-15).all()
-            else None
-        )
+        convex = (np.abs(steps) > _ZERO_LENGTH).all() and (bends > -_ZERO_BEND).all()
+        return points if convex and (areas > _ZERO_AREA).all() else None
 
     def to_networkx(self) -> nx.Graph:
-        """The graph alone: a MultiGraph if there are `keys`."""
+        """The graph without its embedding. It is a MultiGraph if there are `keys`."""
         import networkx as nx
 
         graph = nx.empty_graph(list(self.nodes), nx.Graph if self.keys is None else nx.MultiGraph)
@@ -205,7 +204,10 @@ class PlaneGraph:
                 raise InputError("one component lies in a face of another: join them by an edge")
 
     def _outer_darts(self) -> tuple[int, ...]:
-        """Per component: its last dart in `outer`, else the outside of its drawing, else its longest face."""
+        """One dart on the outer face of each component.
+
+        It is the component's last dart in `outer`, or else one outside its drawing or on its longest face.
+        """
         given = whole_numbers("outer", self.outer).ravel()
         if ((given < 0) | (given >= len(self.turn))).any():
             raise InputError(f"outer must hold darts from 0 to {len(self.turn) - 1}")
@@ -252,7 +254,11 @@ def plane_graph(graph: nx.Graph | PlaneGraph, positions: Any = None) -> PlaneGra
         return graph if positions is None else plane_graph(graph.to_networkx(), positions)
     embedding = None
     if isinstance(graph, nx.PlanarEmbedding):
-        embedding = {node: list(graph.neighbors_cw_order(node)) for node in graph}
+        try:
+            graph.check_structure()
+        except nx.NetworkXException as error:
+            raise InputError(f"the PlanarEmbedding is not valid: {error}") from error
+        embedding = graph.get_data()
         graph = nx.Graph(graph)
     if not isinstance(graph, nx.Graph) or graph.is_directed():
         raise InputError(f"expected an undirected networkx graph, not a {type(graph).__name__}")
@@ -279,7 +285,7 @@ def plane_graph(graph: nx.Graph | PlaneGraph, positions: Any = None) -> PlaneGra
 
 
 def _turn(edges: Ints, angle: NDArray) -> Ints:
-    """Order the darts around each node by `angle`, with parallel edges side by side and loops empty."""
+    """Order the darts at each node by `angle`, with parallel edges adjacent and nothing in a loop."""
     tails, heads = edges.ravel(), edges[:, ::-1].ravel()
     darts = np.arange(len(tails))
     order = np.lexsort((np.where(tails <= heads, darts, -darts), heads, angle, tails))

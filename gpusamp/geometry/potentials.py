@@ -62,7 +62,7 @@ def find_potentials(edges: Ints, alpha: Ints, sides: Ints, ties: Ints, shape: tu
     """The orientations in which node `v` has `alpha[v]` edges out. Raises `Overfull` if there are none.
 
     `sides` has the sites to the left and right of each edge, as flat indices into `shape`. A face is a set of
-    sites joined by `ties`, and site 0 is in the outer face. A component is measured from its own outside.
+    sites joined by `ties`, and site 0 is in the outer face. Each component's outer face has height 0.
     """
     face_of = components(int(np.prod(shape)), *ties.T)
     forest = _spanning_forest(len(alpha), edges)
@@ -70,17 +70,17 @@ def find_potentials(edges: Ints, alpha: Ints, sides: Ints, ties: Ints, shape: tu
 
     around = np.full(len(alpha), len(face_of))  # faces are numbered from the outside in
     np.minimum.at(around, forest.component[edges[:, 0]], face_of[sides].min(axis=1))
-    shore = (face_of[sides] == around[forest.component[edges[:, :1]]]) & (face_of[sides] > 0)
-    sides = np.where(shore, 0, sides)
+    outside = (face_of[sides] == around[forest.component[edges[:, :1]]]) & (face_of[sides] > 0)
+    sides = np.where(outside, 0, sides)
 
     faces = face_of[sides]
     bottom, top = _extremes(edges, alpha, flow, faces, int(face_of.max()) + 1)
     least = flow + bottom[faces[:, 0]] - bottom[faces[:, 1]]
-    room = (top - bottom)[face_of]
-    moves, ties = room[sides].any(axis=1), ties[room[ties[:, 0]] > 0]
+    span = (top - bottom)[face_of]
+    moves, ties = span[sides].any(axis=1), ties[span[ties[:, 0]] > 0]
     level = np.column_stack([np.concatenate([ties, ties[:, ::-1]]), np.zeros(2 * len(ties), np.int64)])
     constraints = np.concatenate([_constraints(sides[moves], least[moves]), level])
-    return Potentials(HeightSystem(0, room.reshape(shape), constraints), least == 1, sides, face_of)
+    return Potentials(HeightSystem(0, span.reshape(shape), constraints), least == 1, sides, face_of)
 
 
 def _constraints(sides: Ints, flow: Ints) -> Ints:
@@ -114,7 +114,7 @@ def _extremes(edges: Ints, alpha: Ints, flow: Ints, faces: Ints, count: int) -> 
 
 
 def _cut(edges: Ints, alpha: Ints, constraints: Ints, cycle: Ints, count: int) -> Overfull:
-    """The two sides of a negative cycle of faces."""
+    """The error that names the nodes on the two sides of a negative cycle of faces."""
     following = np.full(count, -1)
     following[cycle] = np.roll(cycle, -1)
     arcs = np.flatnonzero(following[constraints[:, 0]] == constraints[:, 1])
@@ -131,8 +131,8 @@ def _cut(edges: Ints, alpha: Ints, constraints: Ints, cycle: Ints, count: int) -
 class _Forest:
     """Each node hangs from `parent` by `edge`, with `sign` 1 if that points down and -1 if up.
 
-    A root has sign 0 and edge -1. Its parent is one extra node, which is its own parent. Sums double their
-    reach in each round, so they take log(depth) array operations.
+    A root has sign 0 and edge -1. Its parent is one extra node, which is its own parent. The sums use
+    pointer jumping, so they take log(depth) array operations.
     """
 
     component: Ints

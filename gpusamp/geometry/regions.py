@@ -15,11 +15,12 @@ from gpusamp.geometry.networks import Ints
 
 Mask = NDArray[np.bool_]
 ROW_HEIGHT = 3**0.5 / 2
-"""Of a row of triangles with sides of length 1."""
+"""The height of a row of triangles with sides of length 1."""
+_BYTES_PER_CELL = 600  # an estimate for the tables of sides and constraints while a model is built
 
 
 def check_mask(mask: ArrayLike) -> Mask:
-    """A fresh boolean matrix of `mask`, which must have a cell."""
+    """Copy `mask` as a boolean matrix. It must have at least one cell."""
     try:
         array = np.asarray(mask)
     except ValueError as error:
@@ -36,7 +37,9 @@ def check_mask(mask: ArrayLike) -> Mask:
 
 def check_size(rows: int, cols: int) -> None:
     """Refuse a region whose tables would not fit in memory."""
-    check_memory(f"tables for {rows:,} by {cols:,} cells", 600 * rows * cols, "take a smaller region")
+    check_memory(
+        f"tables for {rows:,} by {cols:,} cells", _BYTES_PER_CELL * rows * cols, "take a smaller region"
+    )
 
 
 def rectangle(rows: int, cols: int) -> Mask:
@@ -79,7 +82,7 @@ def triangle(side: int) -> Mask:
 
 @dataclass(frozen=True)
 class Cells:
-    """A window of `rows` x `cols` squares or triangles, and their corners.
+    """A rectangle of `rows` x `cols` squares or triangles, and their corners.
 
     Cells and corners are numbered row by row. Each corner has its neighbours in the 3x3 block around it.
     """
@@ -119,13 +122,13 @@ class Cells:
         return table[:, :2], table[:, 2:]
 
     def rim(self) -> Ints:
-        """The corners that the window does not surround."""
+        """The corners on the boundary of the rectangle."""
         corners = np.arange(np.prod(self.corner_shape))
         row, col = self.place(corners)
         return corners[(row == 0) | (row == self.rows) | (col <= 0) | (col >= self.cols - self.triangular)]
 
     def place(self, corners: Ints) -> tuple[Ints, Ints]:
-        """The row and column of corners. In the triangular lattice, the column of the cell that they top."""
+        """The row and column of corners. A triangle's apex has the column of that triangle."""
         row, col = np.divmod(corners, self.corner_shape[1])
         return row, 2 * col - row % 2 if self.triangular else col
 

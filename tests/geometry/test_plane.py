@@ -26,6 +26,14 @@ def test_a_planar_embedding_is_kept():
     assert set(map(frozenset, gs.plane_graph(embedding).faces())) == expected
 
 
+@pytest.mark.parametrize("lists", [{0: [1], 1: []}, {0: [1, 2], 1: [0, 2], 2: [0]}])
+def test_a_planar_embedding_with_a_one_sided_edge_is_refused(lists):
+    embedding = nx.PlanarEmbedding()
+    embedding.set_data(lists)
+    with pytest.raises(gs.InputError, match="PlanarEmbedding is not valid"):
+        gs.plane_graph(embedding)
+
+
 def test_an_own_drawing_with_crossings_is_passed_over():
     graph = nx.complete_graph(4)
     square = dict(enumerate([(0, 0), (1, 0), (1, 1), (0, 1)]))
