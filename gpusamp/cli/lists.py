@@ -19,7 +19,7 @@ NUMBERS = ("aztec", "n", "triangle", "k")
 FILES = ("graph", "faces", "poset", "region", "file")
 SIZES = ("torus", "grid", "box", "rectangle", "hexagon", "aztec", "n", "triangle", *FILES)
 SERIES = ("k", "q")
-"""Each value of these options has a series of its own, over the sizes."""
+"""Options that are not sizes. The growth with size is fitted separately for each of their values."""
 LISTS = (*SIZES, *SERIES)
 
 
@@ -74,7 +74,7 @@ def _choices(name: str, value: Any) -> list[Any]:
 
 
 def _as_text(option: inspect.Parameter) -> inspect.Parameter:
-    """The same option, left as text if it takes a list."""
+    """Redeclare an option that takes a list as text, so that Typer leaves it to `_choices` to parse."""
     if option.name not in LISTS:
         return option
     old = get_args(option.annotation)[1]

@@ -15,6 +15,7 @@ from gpusamp.geometry.meshes import Mesh
 from gpusamp.io.output import user_path
 from gpusamp.io.regions import read_region
 from gpusamp.io.systems import read_system, read_weights
+from gpusamp.io.text import STDIN, remembering_pipes
 from gpusamp.lattice.grid import Grid
 from gpusamp.lattice.model import Model
 
@@ -25,7 +26,9 @@ def _text(metavar: str, help: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, show_default=False)
 
 
-_GRAPH = _text("FILE", "An edge list, or a file in graph6, sparse6, GraphML or planar_code.", "--graph")
+_GRAPH = _text(
+    "FILE", "An edge list, graph6, GraphML, GML or plantri's output; - is standard input.", "--graph"
+)
 GraphFile = Annotated[Path, _GRAPH]
 GraphIndex = Annotated[int | None, _text("I", "Which graph of a file with several, from 0.")]
 Region = Annotated[
@@ -41,8 +44,8 @@ def heights(
     faces: Annotated[Path | None, _text("FILE", "A planar graph, with the heights on its faces.")] = None,
     k: Annotated[int, typer.Option("--k", help="The greatest height.")] = 2,
     lattice: Annotated[
-        str, typer.Option(help="Of a grid or torus: square, triangular or honeycomb.")
-    ] = "square",
+        str | None, _text("NAME", "Of a grid or torus: square (the default), triangular or honeycomb.")
+    ] = None,
     boundary: Annotated[int | None, _text("H", "Fix the rim of a grid, or the outer face, at H.")] = None,
     fixed: Annotated[
         Path | None, _text("FILE", "Rows 'node height', or 'row column height' on a grid.")
@@ -53,14 +56,16 @@ def heights(
     from gpusamp.io.graphs import read_graph, read_plane_graph, read_site_values
 
     _exactly_one(torus=torus, grid=grid, graph=graph, faces=faces)
-    check_choice("--lattice", lattice, ("square", "triangular", "honeycomb"))
+    _goes_with("--lattice", lattice, torus=torus, grid=grid)
+    _goes_with("--boundary", boundary, grid=grid, faces=faces)
+    _goes_with("--graph-index", graph_index, graph=graph, faces=faces)
     place: Any
     if (path := graph or faces) is None:
+        lattice = "square" if lattice is None else lattice
+        check_choice("--lattice", lattice, ("square", "triangular", "honeycomb"))
         sides = parse_sides("--grid", grid) if grid is not None else parse_sides("--torus", torus or "")
         size = sides[0], sides[1], grid is None
         place, sites = Grid(*size) if lattice == "square" else Mesh(lattice, *size), None
-    elif lattice != "square":
-        raise InputError("--lattice goes with --torus or --grid")
     elif graph is not None:
         sites = place = read_graph(path, graph_index)
     else:
@@ -72,7 +77,9 @@ def heights(
 def downsets(
     poset: Annotated[
         Path,
-        _text("FILE", "An edge list, where 'u v' means u < v, or directed GraphML.", "--poset", "--graph"),
+        _text(
+            "FILE", "An edge list, where 'u v' means u < v, digraph6, GraphML or GML.", "--poset", "--graph"
+        ),
     ],
     graph_index: GraphIndex = None,
 ) -> Model:
@@ -158,12 +165,12 @@ def eulerian(
     from gpusamp.io.graphs import read_plane_graph
 
     _exactly_one(graph=graph, rectangle=rectangle, triangle=triangle, region=region)
+    _goes_with("--triangular", triangular or None, region=region)
+    _goes_with("--graph-index", graph_index, graph=graph)
     if region is not None:
         return gs.EulerianPatch(read_region(region), triangular)
     if triangle is not None:
         return gs.EulerianPatch.triangle(triangle)
-    if triangular:
-        raise InputError("--triangular goes with --region")
     if graph is not None:
         return gs.EulerianOrientations(read_plane_graph(graph, graph_index))
     return gs.EulerianPatch.rectangle(*parse_sides("--rectangle", rectangle or ""))
@@ -224,13 +231,13 @@ def weigh(
         str | None, _text("Q|FILE", "Weigh by Q to the volume; or by a table with a q for each site.", "--q")
     ] = None,
 ) -> Model:
-    """The model under the law that --q asks for."""
+    """Weight the model by --q, which is a number or the name of a file."""
     if q is None:
         return model
     try:
         number = float(q)
     except ValueError:
-        if not user_path(q).exists():
+        if Path(q) != STDIN and not user_path(q).exists():
             raise InputError(f"--q takes a number such as 0.9, or a file; {q!r} is neither") from None
         return model.weighted(read_weights(q, model.shape))
     return model.weighted(number)
@@ -252,7 +259,8 @@ def for_every_model(action: Command, compose: Callable[[Any, Command], Command] 
     """Make `action(model, ...)` a command with one subcommand per model, which takes the options of both."""
     group = typer.Typer(no_args_is_help=True, help=action.__doc__)
     for build in MODELS:
-        group.command(build.__name__.replace("_", "-"), help=build.__doc__)(compose(build, action))
+        command = remembering_pipes()(compose(build, action))  # a family of models reads a file for each
+        group.command(build.__name__.replace("_", "-"), help=build.__doc__)(command)
     return group
 
 
@@ -270,6 +278,15 @@ def _exactly_one(**options: object) -> None:
         raise InputError(f"give exactly one of {', '.join(others)} and {last}")
 
 
+def _goes_with(option: str, value: object, **others: object) -> None:
+    """Refuse an `option` that is given without any of the `others`."""
+    if value is not None and all(other is None for other in others.values()):
+        raise InputError(f"{option} goes with {' or '.join(f'--{name}' for name in others)}")
+
+
 def _nodes(text: str | None, graph: gs.PlaneGraph) -> tuple[Hashable, ...] | None:
+    """The nodes in a list with commas. The model refuses a name that is no node."""
+    from gpusamp.io.graphs import find_node
+
     named = {str(node): node for node in graph.nodes}
-    return None if text is None else tuple(named.get(name.strip(), name) for name in text.split(","))
+    return None if text is None else tuple(find_node(name.strip(), named) for name in text.split(","))

@@ -1,42 +1,58 @@
-"""Reading graphs and orders: edge lists, graph6, sparse6, GraphML and planar_code."""
+"""Reading graphs, orders and values at their nodes, and telling the format of a graph file."""
 
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import islice
-from math import inf
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 from xml.etree.ElementTree import ParseError
 
 import networkx as nx
+import numpy as np
+from networkx.readwrite.graph6 import data_to_n
 
 from gpusamp.devices import check_memory
 from gpusamp.errors import InputError, check_integer
 from gpusamp.geometry.plane import PlaneGraph, plane_graph
+from gpusamp.io.edge_lists import parse_edge_list
 from gpusamp.io.output import PathLike
-from gpusamp.io.planar_code import from_neighbour_lists, split_planar_code
-from gpusamp.io.text import Row, reading, table_rows
+from gpusamp.io.planar_code import check_loops, from_neighbour_lists, split_ascii_code, split_planar_code
+from gpusamp.io.text import read_bytes, reading, table_rows, whole_number
 
 T = TypeVar("T")
 
-_FORMATS = {
-    "graph6": ((".g6", ".graph6", ".s6", ".sparse6"), (b">>graph6<<", b">>sparse6<<")),
-    "GraphML": ((".graphml", ".xml"), (b"<?xml", b"<graphml")),
-    "planar_code": ((".pc", ".plc", ".planar_code", ".planarcode"), (b">>planar_code",)),
+_BYTES_PER_NODE = 1000  # a generous estimate for networkx
+_FORMATS = "an edge list, graph6, sparse6, digraph6, GraphML, GML, or plantri's planar_code or ascii code"
+
+# For each format: a pattern that one of its first lines starts with, and its suffixes.
+_SIGNATURES = {
+    "planar_code": (rb">>planar_code", ".pc .plc .planar_code .planarcode"),
+    "graph6": (rb">>(graph|sparse|digraph)6<<", ".g6 .s6 .d6 .graph6 .sparse6 .digraph6"),
+    "GraphML": (rb"(<.*)?<graphml\b", ".graphml"),
+    "GML": (rb"graph\s*\[\s*\w+\s", ".gml"),
+    "ascii code": (rb"\A(\d+ [a-\xff]+(,[a-\xff]+)+|1 aa(aa)+)$", ""),
+    "plantri's double_code": (rb"\A\d+( [A-\xff]+){2,} \d+( [A-\xff]+)+\s*$", ""),
+    "plantri's edge_code": (rb">>edge_code", ""),
+    "DOT": (rb"(?i:(strict\s+)?(di)?graph)\b[^{\n]*\s*\{(?!['}])", ".dot .gv"),
+    "Pajek": (rb"(?i:\*vertices)\b", ""),
+    "DIMACS": (rb"p +[a-z]+ +\d+ +\d+", ""),
+    "Matrix Market": (rb"%%MatrixMarket", ".mtx"),
+    "LEDA": (rb"LEDA\.GRAPH", ""),
+    "GEXF": (rb"(<.*)?<gexf\b", ".gexf"),
+    "XML other than GraphML": (rb"<\?xml", ".xml"),
+    "JSON": (rb'\A(\{\s*".*"\s*:|\[\s*[\[{])', ".json"),
+    "TGF": (rb"(?!)", ".tgf"),
+    "an archive or a workbook": (rb"\A(PK\x03\x04|BZh.1AY|\xfd7zXZ)", ".zip .bz2 .xz .zst .tar .xls .xlsx"),
 }
-_COLUMNS = (
-    re.compile("(source|src|from|tail|start|lower)(.?(id|node))?|(node|vertex|id).?1", re.IGNORECASE),
-    re.compile("(target|dst|dest|to|head|end|upper)(.?(id|node))?|(node|vertex|id).?2", re.IGNORECASE),
-)
-_WHOLE = re.compile(r"[-+]?[0-9]{1,18}(\.0*)?")
-_WEIGHT = re.compile(r"[-+]?[0-9]*\.[0-9]+(e[-+]?[0-9]+)?")
+_SITE_COLUMNS = {"node": 0, "vertex": 0, "face": 0, "site": 0, "row": 0, "column": 1, "col": 1}
 
 
 def read_graph(path: PathLike, index: int | None = None) -> nx.Graph:
     """The undirected graph in a file: a Graph, or a MultiGraph if it has parallel edges.
 
-    The suffix or the file's header tells the format; anything else is an edge list. If the file holds
-    several graphs, `index` must choose one, counting from 0. To keep an embedding, use `read_plane_graph`.
+    The contents tell the format, or else the suffix. The file may be gzipped, or a pipe, and `-` is standard
+    input. If it holds several graphs, `index` must choose one, counting from 0. To keep an embedding, use
+    `read_plane_graph`.
 
     >>> path = getfixture("tmp_path") / "triangle.g6"
     >>> _ = path.write_text("Bw")
@@ -49,60 +65,101 @@ def read_graph(path: PathLike, index: int | None = None) -> nx.Graph:
 
 
 def read_plane_graph(path: PathLike, index: int | None = None) -> PlaneGraph:
-    """The graph in a file, with the embedding of its planar_code or else that of `plane_graph`."""
+    """The graph in a file, with plantri's embedding if the file has one, and else that of `plane_graph`."""
     with reading(path) as file:
-        return plane_graph(_read(file, index, directed=False))
+        graph = _read(file, index, directed=False)
+        if isinstance(graph, PlaneGraph):
+            check_loops(graph)
+        return plane_graph(graph)
 
 
 def read_poset(path: PathLike, index: int | None = None) -> nx.DiGraph:
-    """The DiGraph of an edge list or a directed GraphML file, in which `u v` means u < v."""
+    """The DiGraph in a file with directed edges, in which an edge from u to v means u < v."""
     with reading(path) as file:
         graph = _read(file, index, directed=True)
         if isinstance(graph, PlaneGraph) or not graph.is_directed():
-            raise InputError("its edges have no direction; give an order as an edge list or directed GraphML")
+            raise InputError(
+                "its edges have no direction; "
+                "give an order as an edge list, digraph6, or directed GraphML or GML"
+            )
     return nx.DiGraph(graph)
 
 
 def read_site_values(path: PathLike, nodes: Iterable[Hashable] | None = None) -> dict[Hashable, int]:
-    """{site: whole number}, from rows `node value` for these `nodes`, or else rows `row column value`."""
+    """{site: whole number}, from rows `node value` for these `nodes`, or else rows `row column value`.
+
+    A header that has the words `node`, `row` or `column` may put the columns in another order.
+    """
     named = {str(node): node for node in nodes or ()}
     form = "a row, a column and a whole number" if nodes is None else "a node and a whole number"
+    columns = list(range(3 if nodes is None else 2))
     values: dict[Hashable, int] = {}
     with reading(path) as file:
-        rows = table_rows(file.read_text(encoding="utf-8-sig"))
-        if rows and rows[0][1][0] not in named and not re.search("[0-9]", rows[0][1][-1]):
-            del rows[0]  # a header
+        rows = table_rows(read_bytes(file).decode("utf-8-sig"))
+        if rows and not any(name in named or whole_number(name) is not None for name in rows[0][1]):
+            header = dict(enumerate(rows.pop(0)[1]))
+            columns.sort(key=lambda i: _SITE_COLUMNS.get(header.get(i, "").lower(), len(_SITE_COLUMNS)))
         if not rows:
             raise InputError(f"it is empty; each line must be {form}")
-        for number, fields in rows:
-            numeric = fields if nodes is None else fields[1:]
-            if len(fields) != (3 if nodes is None else 2) or not all(map(_WHOLE.fullmatch, numeric)):
-                raise InputError(f"line {number} must be {form}, not {' '.join(fields)!r}")
-            site: Hashable = tuple(map(_label, fields[:2]))
-            if nodes is not None:
-                site = named.get(fields[0], named.get(str(_label(fields[0]))))
-            if site is None:
-                raise InputError(f"line {number} names {fields[0]!r}, which is not in the graph")
+        for line, fields in rows:
+            ordered = [fields[i] for i in columns] if len(fields) == len(columns) else []
+            numbers: list = [*map(whole_number, ordered if nodes is None else ordered[1:])]
+            if not numbers or None in numbers:
+                raise InputError(f"line {line} must be {form}, not {' '.join(fields)!r}")
+            site = tuple(numbers[:2]) if nodes is None else find_node(ordered[0], named)
+            if nodes is not None and named.get(str(site)) != site:
+                raise InputError(f"line {line} names {ordered[0]!r}, which is not in the graph")
             if site in values:
-                raise InputError(f"line {number} gives a second value for {site!r}")
-            values[site] = int(_label(fields[-1]))
+                raise InputError(f"line {line} gives a second value for {site!r}")
+            values[site] = numbers[-1]
     return values
 
 
+def find_node(name: str, named: dict[str, Hashable]) -> Hashable:
+    """The node called `name` in {str(node): node}; or else the integer that it spells, or `name` itself."""
+    number = whole_number(name)
+    return named.get(name, name if number is None else number)
+
+
 def _read(file: Path, index: int | None, directed: bool) -> nx.Graph | PlaneGraph:
-    data = file.read_bytes()
-    start = data[:100].removeprefix(b"\xef\xbb\xbf").lstrip()
-    by_header = [name for name, (_, headers) in _FORMATS.items() if start.startswith(headers)]
-    by_suffix = [name for name, (suffixes, _) in _FORMATS.items() if file.suffix.lower() in suffixes]
-    match [*by_header, *by_suffix, "edge list"][0]:
+    """Graph number `index` of a file. It keeps its directions, if it has any, only if `directed` is set."""
+    data = read_bytes(file)
+    text = data.removeprefix(b"\xef\xbb\xbf").lstrip()
+    match _format(text, Path(file.name.lower().removesuffix(".gz")).suffix):
         case "planar_code":
             return from_neighbour_lists(_choose(split_planar_code(data), index))
+        case "ascii code":
+            return from_neighbour_lists(_choose(split_ascii_code(text), index))
         case "graph6":
-            lines = re.sub(">>(graph|sparse)6<<", "", data.decode("utf-8-sig")).split()
-            return _from_graph6(_choose(lines, index))
+            lines = re.sub(r">>\w+6<<", "", text.decode()).split()
+            graph = _from_graph6(_choose(lines, index))
         case "GraphML":
-            return _from_graphml(data, index, directed)
-    return _from_edge_list(_choose([table_rows(data.decode("utf-8-sig"))], index), directed)
+            graph = _choose(_graphml_graphs(text), index)
+        case "GML":
+            graph = _choose([_from_gml(text.decode())], index)
+        case "edge list":
+            nodes, edges = _choose([parse_edge_list(data.decode("utf-8-sig"))], index)
+            if not edges and not directed:
+                raise InputError("no line has two nodes, and it is not graph6 either")
+            return _assemble(nodes, edges, directed)
+        case other:
+            raise InputError(f"it is {other}, which gpusamp does not read; save it as {_FORMATS}")
+    for _, attributes in graph.nodes(data=True):
+        if {"x", "y"} <= attributes.keys():
+            attributes["pos"] = attributes["x"], attributes["y"]
+    if all(isinstance(node, str) and re.fullmatch("0|-?[1-9][0-9]{0,17}", node) for node in graph):
+        graph = nx.relabel_nodes(graph, int)
+    return _assemble(graph.nodes(data=True), graph.edges(), directed and graph.is_directed())
+
+
+def _format(text: bytes, suffix: str) -> str:
+    """The name of the format, by the contents, or else by the suffix."""
+    if text and all(_is_graph6(line.strip()) for line in text.split(b"\n", 10)[:10] if line.strip()):
+        return "graph6"
+    start = b"\n".join(line.strip(b" \t") for line in text[: 2**16].splitlines())
+    by_start = [name for name, (line, _) in _SIGNATURES.items() if re.search(b"(?m)^" + line, start)]
+    by_suffix = [name for name, (_, suffixes) in _SIGNATURES.items() if suffix in suffixes.split()]
+    return [*by_start, *by_suffix, "edge list"][0]
 
 
 def _choose(graphs: Iterable[T], index: int | None) -> T:
@@ -117,96 +174,60 @@ def _choose(graphs: Iterable[T], index: int | None) -> T:
     return found[0]
 
 
-def _from_graph6(line: str) -> nx.Graph:
-    if stray := re.search("[^?-~]", line.removeprefix(":")):
-        raise InputError(f"it is not graph6 or sparse6: they have no character {stray[0]!r}")
-    if line.startswith(":~~"):  # a few bytes can ask for billions of isolated nodes
-        nodes = sum((ord(digit) - 63) << (6 * place) for place, digit in enumerate(line[8:2:-1]))
-        check_memory(f"a graph of {nodes:,} nodes", 1000 * nodes, "check the file")
-    try:
-        return (nx.from_sparse6_bytes if line.startswith(":") else nx.from_graph6_bytes)(line.encode())
-    except (nx.NetworkXError, IndexError) as error:
-        raise InputError("it is not graph6 or sparse6: the line is too short or too long") from error
+def _is_graph6(line: bytes) -> bool:
+    """Whether a line is sparse6, or is graph6 or digraph6 with the length that its number of nodes needs."""
+    if not re.fullmatch(rb"[:&]?(?!~~.{0,5}$|~.{0,2}$)[?-~]+", line):
+        return False
+    size, digits = _graph6_digits(line)
+    bits = size * size if line.startswith(b"&") else size * (size - 1) // 2
+    return line.startswith(b":") or len(digits) == (bits + 5) // 6
 
 
-def _from_graphml(data: bytes, index: int | None, directed: bool) -> nx.Graph:
+def _graph6_digits(line: bytes) -> tuple[int, list[int]]:
+    """The number of nodes, and the edges as digits of six bits."""
+    return data_to_n([byte - 63 for byte in line.lstrip(b":&")])
+
+
+def _from_graph6(text: str) -> nx.Graph:
+    line = text.encode()
+    if not _is_graph6(line):
+        stray = re.search("(?!^[:&])[^?-~]", text)
+        cause = f"they have no character {stray[0]!r}" if stray else "the line is too short or too long"
+        raise InputError(f"it is not graph6, sparse6 or digraph6: {cause}")
+    size, digits = _graph6_digits(line)
+    check_memory(f"a graph of {size:,} nodes", _BYTES_PER_NODE * size, "check the file")
+    if line.startswith(b"&"):  # the adjacency matrix, row by row
+        bits = np.unpackbits(np.array(digits, np.uint8)[:, None], axis=1)[:, 2:].ravel()
+        return nx.from_numpy_array(bits[: size * size].reshape(size, size), create_using=nx.DiGraph)
+    return nx.from_sparse6_bytes(line) if line.startswith(b":") else nx.from_graph6_bytes(line)
+
+
+def _graphml_graphs(data: bytes) -> Iterator[nx.Graph]:
     reader = nx.GraphMLReader()
-    data = data.removeprefix(b"\xef\xbb\xbf").lstrip()
+    data = re.sub(rb"<graphml\s*>", f'<graphml xmlns="{reader.NS_GRAPHML}">'.encode(), data)
     try:
-        graphs = list(
-            reader(string=data.replace(b"<graphml>", f'<graphml xmlns="{reader.NS_GRAPHML}">'.encode()))
-        )
+        graphs = list(reader(string=data))
     except (ParseError, nx.NetworkXError, ValueError, LookupError) as error:
         raise InputError(f"it is not valid GraphML: {error}") from error
-    graph = _choose(graphs, index)
-    for _, attributes in graph.nodes(data=True):
-        if {"x", "y"} <= attributes.keys():
-            attributes["pos"] = attributes["x"], attributes["y"]
-    if all(str(_label(node)) == node and _WHOLE.fullmatch(node) for node in graph):
-        graph = nx.relabel_nodes(graph, int)
-    return _assemble(graph.nodes(data=True), graph.edges(), directed and graph.is_directed())
+    tag = f"{{{reader.NS_GRAPHML}}}"
+    for graph, element in zip(graphs, reader.xml.findall(tag + "graph"), strict=True):
+        edges = len(list(element.iter(tag + "edge")))
+        if edges > len(graph.edges) or any(
+            node.get("id") not in graph for node in element.iter(tag + "node")
+        ):
+            raise InputError("it has a graph inside a node, or parallel edges with one id; neither is read")
+        yield graph
 
 
-def _from_edge_list(rows: list[Row], directed: bool) -> nx.Graph:
-    if rows and (columns := _named_columns(rows)):
-        rows = [(number, [fields[i] for i in columns if i < len(fields)]) for number, fields in rows[1:]]
-    for number, fields in rows:
-        if len(fields) > 2 and not (len(fields) == 3 and _WEIGHT.fullmatch(fields[2])):
-            raise InputError(
-                f"line {number} has {len(fields)} fields, but an edge is two nodes; "
-                "start a comment with #, or name the columns in a first line, with 'source' and 'target'"
-            )
-    rows = [(number, ends) for number, fields in rows if (ends := [name for name in fields[:2] if name])]
-    if not rows:
-        raise InputError("it holds no graph")
-    if all(_WHOLE.fullmatch(name) for _, ends in rows for name in ends):
-        numbers = [[_label(name) for name in ends] for _, ends in rows]
-        _check_not_sizes(rows[0][0], numbers)
-        nodes = sorted({node for ends in numbers for node in ends})
-        return _assemble(nodes, (ends for ends in numbers if len(ends) == 2), directed)
-    _check_names(rows, directed)
-    in_order = dict.fromkeys(name for _, ends in rows for name in ends)
-    return _assemble(in_order, (ends for _, ends in rows if len(ends) == 2), directed)
-
-
-def _named_columns(rows: list[Row]) -> list[int] | None:
-    """Where the two ends of an edge are, if the first row is a header."""
-    header = rows[0][1]
-    columns = [i for pattern in _COLUMNS for i, name in enumerate(header) if pattern.fullmatch(name)]
-    if len(columns) != 2 or not all(any(map(pattern.fullmatch, header)) for pattern in _COLUMNS):
-        return None
-    names = {header[i] for i in columns}  # a word that comes again is a node, such as the source of a flow
-    return None if any(names.intersection(fields) for _, fields in rows[1:]) else columns
-
-
-def _check_not_sizes(line: int, numbers: list[list[Any]]) -> None:
-    """Refuse a first row `nodes edges` that fits the rest, and is more likely that than an edge."""
-    first, *rest = numbers
-    if len(first) == 2 and first[1] == len(rest) >= first[0] >= max(map(max, rest), default=inf) > 1:
-        raise InputError(
-            f"line {line} seems to count the nodes and edges; start it with #, or move it if it is an edge"
-        )
-
-
-def _check_names(rows: list[Row], directed: bool) -> None:
-    """Refuse a title, a header or another format, which would otherwise pass as a few more nodes."""
-    numbered = [all(map(_WHOLE.fullmatch, ends)) for _, ends in rows]
-    worded = [not any(map(_WHOLE.fullmatch, ends)) for _, ends in rows]
-    if any(numbered) and sum(numbered) + sum(worded) == len(rows):
-        number, ends = rows[worded.index(True)]
-        raise InputError(
-            f"line {number}, {' '.join(ends)!r}, is not numbers like the other lines; "
-            "if it is a title or a header, start it with #"
-        )
-    for index, (number, ends) in enumerate(rows[1:10], 1):
-        if _named_columns(rows[index:]) and not any(set(ends) & set(above) for _, above in rows[:index]):
-            raise InputError(f"line {number} is a header; start the lines above it with #")
-    if not directed and all(len(ends) == 1 for _, ends in rows):
-        raise InputError("no line has two nodes; a file in graph6 or sparse6 needs a name that ends in .g6")
-
-
-def _label(text: str) -> int | str:
-    return int(text.partition(".")[0]) if _WHOLE.fullmatch(text) else text
+def _from_gml(text: str) -> nx.Graph:
+    """The nodes are named by their labels if each has its own, and else by their ids."""
+    text = re.sub(r"(?m)^\s*graph\s*\[", "graph [ multigraph 1 ", text)  # only networkx declares it
+    try:
+        graph = nx.parse_gml(text, label=None)
+    except (nx.NetworkXError, ValueError, TypeError, AttributeError, LookupError, RecursionError) as error:
+        raise InputError(f"it is not valid GML: {error}") from error
+    labels = {node: str(label) for node, label in graph.nodes(data="label") if label is not None}
+    return nx.relabel_nodes(graph, labels) if len(set(labels.values())) == len(graph) else graph
 
 
 def _assemble(nodes: Iterable, edges: Iterable, directed: bool) -> nx.Graph:

@@ -1,4 +1,4 @@
-"""plantri's planar_code: a graph is its number of nodes, then each node's neighbours clockwise and a 0."""
+"""plantri's planar_code and ascii code: the number of nodes, then each node's neighbours clockwise."""
 
 import re
 from collections import Counter
@@ -14,7 +14,7 @@ Dart = tuple[int, int]  # a node, and a place in its list of neighbours
 
 
 def split_planar_code(data: bytes) -> Iterator[list[list[int]]]:
-    """Yield the neighbour lists of each graph, with nodes counted from 0."""
+    """Yield the neighbour lists of each graph, with nodes counted from 0. In the file, a 0 ends a list."""
     header = re.match(rb">>planar_code( le| be)?<<", data)
     at = header.end() if header else 0
     order = {b" le": "<", b" be": ">", None: "="}[header[1] if header else None]
@@ -37,6 +37,31 @@ def split_planar_code(data: bytes) -> Iterator[list[list[int]]]:
             raise InputError("the planar_code ends in the middle of a graph")
         at += (1 + size + sum(map(len, lists))) * (1 + wide)
         yield lists
+
+
+def split_ascii_code(data: bytes) -> Iterator[list[list[int]]]:
+    """Yield the neighbour lists of each line. The nodes are the bytes from "a" on.
+
+    >>> list(split_ascii_code(b"3 bc,ca,ab"))
+    [[[1, 2], [2, 0], [0, 1]]]
+    """
+    for line in filter(None, map(bytes.strip, data.splitlines())):
+        size, _, words = line.partition(b" ")
+        lists = [[byte - ord("a") for byte in word] for word in words.split(b",")]
+        if size != b"%d" % len(lists) or not all(0 <= v < len(lists) for around in lists for v in around):
+            raise InputError(f"{line[:40].decode('latin-1')!r} is not a graph in plantri's ascii code")
+        yield lists
+
+
+def check_loops(graph: PlaneGraph) -> None:
+    """Refuse a graph whose neighbour lists fit several embeddings.
+
+    The lists do not say which two ends make a loop. If two loops at one node share a face, their four ends
+    can be paired in another way.
+    """
+    loops = np.flatnonzero(np.repeat(graph.edges[:, 0] == graph.edges[:, 1], 2))
+    if len(set(zip(graph.tails[loops], graph.left[loops], strict=True))) < len(loops):
+        raise InputError("a node has several loops, and plantri's code does not say how they nest")
 
 
 def from_neighbour_lists(lists: list[list[int]]) -> PlaneGraph:
@@ -75,10 +100,10 @@ def _pair_darts(lists: list[list[int]]) -> list[tuple[Dart, Dart]]:
 
 
 def _spanning_forest(lists: list[list[int]]) -> dict[Dart, Dart]:
-    """Both ends of each edge of a spanning forest, taken where the code leaves no doubt.
+    """Both ends of each edge of a spanning forest, made of edges whose two ends are known.
 
-    Single edges leave none. Of parallel edges between a node and its least neighbour, plantri lists the same
-    one first at both ends.
+    Those are the edges without a parallel one, and the first edge between a node and its least neighbour,
+    since plantri lists the same one first at both ends.
     """
     count = Counter((u, v) for u, around in enumerate(lists) for v in around)
     for u, v in count:

@@ -1,14 +1,14 @@
 """Reading regions, as text or PNG."""
 
+import io
 import re
-from pathlib import Path
 
 import numpy as np
 
 from gpusamp.errors import InputError
 from gpusamp.geometry.regions import Mask, check_size
 from gpusamp.io.output import PathLike
-from gpusamp.io.text import reading
+from gpusamp.io.text import read_bytes, reading
 
 
 def read_region(path: PathLike) -> Mask:
@@ -23,9 +23,10 @@ def read_region(path: PathLike) -> Mask:
            [1, 1, 1]])
     """
     with reading(path) as file:
-        if file.suffix.lower() == ".png":
-            return _from_png(file)
-        return _from_text(file.read_text(encoding="utf-8-sig"))
+        data = read_bytes(file)
+        if data.startswith(b"\x89PNG") or file.suffix.lower() == ".png":
+            return _from_png(data)
+        return _from_text(data.decode("utf-8-sig"))
 
 
 def _from_text(text: str) -> Mask:
@@ -42,11 +43,11 @@ def _from_text(text: str) -> Mask:
     return np.frombuffer("".join(row.ljust(width) for row in rows).encode(), "S1").reshape(-1, width) == b"#"
 
 
-def _from_png(file: Path) -> Mask:
+def _from_png(data: bytes) -> Mask:
     from PIL import Image
 
     try:
-        with Image.open(file, formats=["PNG"]) as image:
+        with Image.open(io.BytesIO(data), formats=["PNG"]) as image:
             check_size(image.height, image.width)
             if image.mode.startswith("I"):  # 16 bits of grey, which `convert` would clip
                 mask = np.asarray(image) < 2**15

@@ -1,7 +1,8 @@
 """Reading a general height system, and weights for the sites of any model."""
 
+import io
 import math
-from pathlib import Path
+import re
 from typing import Any
 from zipfile import BadZipFile
 
@@ -10,10 +11,11 @@ from numpy.typing import NDArray
 
 from gpusamp.errors import InputError
 from gpusamp.io.output import PathLike
-from gpusamp.io.text import parse_json, reading, table_rows
+from gpusamp.io.text import parse_json, read_bytes, reading, table_rows
 from gpusamp.lattice.system import HeightSystem
 
 _KEYS = ("lower", "upper", "constraints")
+_NUMPY = (b"\x93NUMPY", b"PK\x03\x04")  # how .npy and .npz files start
 
 
 def read_system(path: PathLike) -> HeightSystem:
@@ -25,10 +27,8 @@ def read_system(path: PathLike) -> HeightSystem:
     array([3, 2])
     """
     with reading(path) as file:
-        if file.suffix.lower() == ".npz":
-            parts = _load(file)
-        else:
-            parts = parse_json(file.read_text(encoding="utf-8-sig"))
+        data = read_bytes(file)
+        parts = _load(data) if data.startswith(_NUMPY) else parse_json(data.decode("utf-8-sig"))
         if not isinstance(parts, dict) or set(parts) != set(_KEYS):
             found = f"; it has {', '.join(map(repr, parts))}" if isinstance(parts, dict) and parts else ""
             raise InputError(f"a height system has just the keys {', '.join(map(repr, _KEYS))}{found}")
@@ -45,31 +45,58 @@ def read_weights(path: PathLike, shape: tuple[int, ...]) -> NDArray[np.float64]:
            [2. , 0.5, 2. ]])
     """
     with reading(path) as file:
-        if file.suffix.lower() == ".npy":
-            table = _load(file)
+        data = read_bytes(file)
+        if data.startswith(_NUMPY):
+            period = _period(_load(data), shape)
         else:
-            rows = table_rows(file.read_text(encoding="utf-8-sig"))
-            table = [fields for _, fields in rows]
-            for number, fields in rows:
-                if len(fields) != len(table[0]):
-                    raise InputError(f"lines {rows[0][0]} and {number} differ in their number of fields")
-        try:
-            period = np.array(table, np.float64)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"it is not a table of numbers: {error}") from error
-        if len(shape) == 1:
-            period = period.squeeze()
-        period = np.array(period, ndmin=len(shape))
-        if not period.size or period.ndim > len(shape) or np.greater(period.shape, shape).any():
-            raise InputError(f"the weights have shape {period.shape}, but the heights have shape {shape}")
+            period = _text_period(data.decode("utf-8-sig"), shape)
     repeats = [math.ceil(side / length) for side, length in zip(shape, period.shape, strict=True)]
     return np.tile(period, repeats)[tuple(map(slice, shape))]
 
 
-def _load(file: Path) -> Any:
+def _text_period(text: str, shape: tuple[int, ...]) -> NDArray[np.float64]:
+    """The table in `text`. A comma between digits is a separator or a decimal comma, whichever alone fits."""
+    with_points = re.sub(r"(?<=\d),(?=\d)", ".", text)
     try:
-        with file.open("rb") as stream:
-            loaded = np.load(stream, allow_pickle=False)
-            return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
+        decimal = _period(_table(with_points), shape)
+    except InputError:
+        return _period(_table(text), shape)
+    try:
+        ambiguous = not np.array_equal(_period(_table(text), shape), decimal)
+    except InputError:
+        ambiguous = bool(re.search(r"\b[1-9]\d{0,2},\d{3}\b", text))  # 1,500 could be 1500
+    if ambiguous:
+        raise InputError(
+            "its commas could be decimal commas or separators; write decimals with a point, as in 1.5, "
+            "and separate weights by spaces"
+        )
+    return decimal
+
+
+def _table(text: str) -> list[list[str]]:
+    if not (rows := table_rows(text)):
+        raise InputError("it holds no weights")
+    for number, fields in rows:
+        if len(fields) != len(rows[0][1]):
+            raise InputError(f"lines {rows[0][0]} and {number} differ in their number of fields")
+    return [fields for _, fields in rows]
+
+
+def _period(table: Any, shape: tuple[int, ...]) -> NDArray[np.float64]:
+    """`table` as an array that can repeat to fill `shape`."""
+    try:
+        period = np.array(table, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"it is not a table of numbers: {error}") from error
+    period = np.array(period.squeeze() if len(shape) == 1 else period, ndmin=len(shape))
+    if not period.size or period.ndim > len(shape) or np.greater(period.shape, shape).any():
+        raise InputError(f"the weights have shape {period.shape}, but the heights have shape {shape}")
+    return period
+
+
+def _load(data: bytes) -> Any:
+    try:
+        loaded = np.load(io.BytesIO(data), allow_pickle=False)
+        return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
     except (ValueError, EOFError, BadZipFile) as error:
         raise InputError("it is not a NumPy file of numbers") from error

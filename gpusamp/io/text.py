@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -23,22 +24,24 @@ Row = tuple[int, list[str]]
 STDIN = Path("-")
 
 _QUOTED = re.compile('"[^"]*"')
-# A spreadsheet's #REF! is no comment. The braces are an edge's attributes, as networkx writes them.
-_COMMENT = re.compile(r"""^[\s"]*(%|#(?![A-Z/0]+[!?]|N/A)).*|\s#(\s.*|[a-zA-Z].*|$)|[\s,]\{['}].*""")
+# A spreadsheet's #REF! is no comment. Group 1 is quoted text, which stays.
+_COMMENT = re.compile(r"""^[\s"]*(?:%|#(?![A-Z/0]+[!?]|N/A)).*|("[^"]*")|\s#(?:\s.*|[a-zA-Z].*|$)""")
+_DECIMAL = re.compile(r"[-+]?[0-9]{1,18}(\.[0-9]*)?([eE]\+(0[0-9]|1[0-7]))?")
 _pipes: ContextVar[dict[Path, bytes]] = ContextVar("pipes")
 
 
 @contextmanager
 def reading(path: PathLike) -> Iterator[Path]:
     """Yield the path to read. Whatever is wrong with the file becomes an `InputError` that names it."""
+    name = "standard input" if Path(path) == STDIN else path
     try:
         yield user_path(path)
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
+        raise InputError(f"cannot read {name}: {error.strerror or error}") from error
     except UnicodeDecodeError as error:
-        raise InputError(f"cannot read {path}: it is not UTF-8 text; save it as UTF-8") from error
+        raise InputError(f"cannot read {name}: it is not UTF-8 text; save it as UTF-8") from error
     except InputError as error:
-        error.args = (f"{path}: {error}",)
+        error.args = (f"{name}: {error}",)
         raise
 
 
@@ -104,31 +107,50 @@ def parse_json(text: str) -> Any:
         raise InputError(f"it is not JSON: {error}") from error
 
 
-def table_rows(text: str) -> list[Row]:
-    """The line number and fields of each row, without blank rows, comments and empty fields at the end.
+def whole_number(text: str) -> int | None:
+    """The integer that `text` spells, or None.
 
-    Fields are parted by semicolons or commas if the file has them, and else by tabs or spaces.
+    >>> [whole_number(text) for text in ("07", "7.0", "7.00e+00", "7.5", "seven")]
+    [7, 7, 7, None, None]
+    """
+    return int(number) if _DECIMAL.fullmatch(text) and (number := Decimal(text)) == int(number) else None
+
+
+def table_rows(text: str) -> list[Row]:
+    """The line number and fields of each row, without comments, empty rows and columns, and empty ends.
+
+    The separator is the tab, semicolon or comma of the first line that has one, and else the space.
 
     >>> table_rows('# roads\\nAyr, Oban  # by sea\\n\\nNew Deer,"Ayr; West",')
     [(2, ['Ayr', 'Oban']), (4, ['New Deer', 'Ayr; West'])]
     """
     if "\0" in text:
         raise InputError("it is not UTF-8 text; save it as UTF-8")
-    lines = [_COMMENT.sub("", line).strip() for line in unicodedata.normalize("NFC", text).splitlines()]
-    parted = next((bare for line in lines if re.search("[\t;,]", bare := _QUOTED.sub("_", line))), "")
-    mark = next((mark for mark in "\t;," if mark in parted), "\t")
+    lines = [_COMMENT.sub(r"\1", line) for line in unicodedata.normalize("NFC", text).splitlines()]
+    bare = [_QUOTED.sub("_", line) for line in lines]
+    separator = next((mark for line in bare for mark in "\t;," if mark in line.strip()), " ")
+    if separator == "\t" and len({line.count("\t") for line in bare if line.strip()}) > 1:
+        lines = [re.sub("\t+", "\t", line.strip()) for line in lines]  # these tabs only align the fields
+        if not any(re.search(r"\S[^\S\t]+\S", line) for line in bare if "\t" in line.strip()):
+            separator = " "  # no field has a space, so tabs and spaces may be mixed
     rows = []
-    for number, line in enumerate(lines, 1):
-        delimiter = mark
-        if mark == "\t" and "\t" not in line:
-            line, delimiter = " ".join(line.split()), " "
+    for number, (line, unquoted) in enumerate(zip(lines, bare, strict=True), 1):
+        if '"' in unquoted:
+            raise InputError(f"line {number} has a quote that is not closed on that line")
+        if separator == " ":
+            line = " ".join(line.split())
+        elif separator not in unquoted and len(unquoted.split()) > 1:
+            raise InputError(
+                f"line {number} is separated by spaces, and others by {separator!r}; use one separator, "
+                "put quotes around a field that holds either, and start a title with #"
+            )
         try:
-            fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            fields = [*map(str.strip, next(csv.reader([line], delimiter=separator, skipinitialspace=True)))]
         except csv.Error as error:
             raise InputError(f"line {number}: {error}") from error
-        fields = [field.strip() for field in fields if field or mark != "\t"]
         while fields and not fields[-1]:
             fields.pop()
         if fields:
             rows.append((number, fields))
-    return rows
+    filled = {column for _, fields in rows for column, field in enumerate(fields) if field}
+    return [(number, [field for i, field in enumerate(fields) if i in filled]) for number, fields in rows]

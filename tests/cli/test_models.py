@@ -1,3 +1,5 @@
+import gzip
+import os
 from pathlib import Path
 
 import numpy as np
@@ -92,3 +94,48 @@ def test_bad_input_exits_with_its_cause(run, line, cause):
     outcome = run(f"count {line}")
     assert outcome.status == 2
     assert cause in outcome.err
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "heights --torus 3 --graph-index 0",
+        "heights --graph k4.g6 --lattice square",
+        "heights --torus 3 --boundary 0",
+        "eulerian --rectangle 2 --graph-index 0",
+        "eulerian --triangle 2 --triangular",
+    ],
+)
+def test_an_option_without_effect_is_refused(run, line):
+    outcome = run(f"count {line}")
+    assert outcome.status == 2
+    assert f"{line.split()[3]} goes with" in outcome.err
+
+
+@pytest.fixture
+def pipe():
+    """Put bytes into a pipe that is standard input during the test."""
+    original = os.dup(0)
+
+    def fill(data):
+        out, into = os.pipe()
+        os.write(into, data)
+        os.close(into)
+        os.dup2(out, 0)
+        os.close(out)
+
+    yield fill
+    os.dup2(original, 0)
+    os.close(original)
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdin"])
+@pytest.mark.parametrize("data", [b"C~\n", gzip.compress(b"C~\n"), b"4 bcd,adc,abd,acb\n"], ids=len)
+def test_a_graph_may_come_through_a_pipe(run, pipe, name, data):
+    pipe(data)
+    assert run(f"count heights --graph {name}").out.split()[-1] == "31"
+
+
+def test_a_family_of_models_reads_a_pipe_once(run, pipe):
+    pipe(b"C~\n")
+    assert run("mix heights --graph - --k 1,2 --runs 2 --seed 1").status == 0

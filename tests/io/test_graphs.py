@@ -1,3 +1,5 @@
+import gzip
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -35,6 +37,19 @@ def saved(tmp_path):
         ("a.txt", "0\t1\t0.5\r\n"),
         ("a.csv", '\ufeff"Source";"Target";"Weight"\r\n"0";"1";"3"\r\n;;\r\n'),
         ("a.csv", "00, 1.0,\n"),
+        ("a.txt", "A_\n"),
+        ("a", "2 b,a\r\n"),
+        ("a.txt.gz", gzip.compress(b"0 1")),
+        ("a.plc.gz", gzip.compress(b"\2\2\0\1\0")),
+        ("a.txt", "0 1 1e-05"),
+        ("a.txt", "0.000000000000000000e+00 1.000000000000000000e+00"),
+        ("a.txt", "0\t\t1\n"),
+        ("a.csv", ",0,1\n"),
+        ("a.tsv", "\tsource\tlabel\ttarget\n7\t0\t\t1\n"),
+        (
+            "a.txt",
+            'Creator "igraph"\ngraph\n[\n node [ id 0 ]\n node [ id 1 ]\n edge [ source 0 target 1 ]\n]',
+        ),
         ("a.csv", ",target,source\n7,1,0\n"),
         ("a.pc", b">>planar_code<<\2\2\0\1\0"),
         ("a.plc", b"\2\2\0\1\0"),
@@ -53,7 +68,12 @@ def test_one_edge(saved, name, contents):
 
 @pytest.mark.parametrize(
     ("name", "write"),
-    [("a.s6", nx.write_sparse6), ("a.graphml", nx.write_graphml), ("a.txt", nx.write_edgelist)],
+    [
+        ("a.s6", nx.write_sparse6),
+        ("a.graphml", nx.write_graphml),
+        ("a.gml.gz", nx.write_gml),
+        ("a.txt", nx.write_edgelist),
+    ],
 )
 def test_parallel_edges_and_a_last_isolated_node_are_kept(tmp_path, name, write):
     graph = nx.MultiGraph([(0, 1), (0, 1)])
@@ -93,10 +113,20 @@ def test_an_index_chooses_one_of_several_graphs(saved):
         ("a.g6", "A_\nA_\n", "several graphs"),
         ("a.g6", "\n", "no graph"),
         ("a.s6", ":~~~~~~~~", "68,719,476,735 nodes"),
-        ("a.txt", "A_\n", r"ends in \.g6"),
+        ("a.txt", "Bww\n", "no line has two nodes"),
+        ("a.gz", gzip.compress(b"0 1")[:-9], "cut short"),
+        ("a.txt", "3\n0 1\n1 2\n", "line 1 seems to count"),
+        ("a.csv", "My roads,\na,b\n", "line 1, 'My roads', is not an edge"),
+        ("a.csv", "0,1\n1,NA\n", "line 2 has 'NA' in place of a node"),
+        ("a.csv", 'a,b\n"c\nd",a\n', "line 2 has a quote that is not closed"),
+        ("a.txt", '"from" "to"\n"1" "a" "b"\n', "line 2 has 'b' after the two nodes"),
+        ("a.txt", "a: b\nb: c\n", "line 1 has 'a:' in place of a node"),
+        ("a.txt", "a b\nb,c\n", "line 1 is separated by spaces"),
+        ("a.txt", "3 bc,ca\n", "not a graph in plantri's ascii code"),
+        ("a.gml", "graph [ node [ id 0 ]", "not valid GML"),
         ("a.txt", "", "no graph"),
         ("a.txt", "3 3\n0 1\n1 2\n2 0\n", "line 1 seems to count"),
-        ("a.txt", "0 1 2\n1 0 2\n", "line 1 has 3 fields"),
+        ("a.txt", "0 1 2\n1 0 2\n", "line 1 has '2' after the two nodes"),
         ("a.txt", "My graph\n0 1\n", "line 1, 'My graph', is not numbers"),
         ("a.csv", "Roads\nfrom,to\na,b\n", "line 2 is a header"),
         ("a.txt", "0 1".encode("utf-16"), "not UTF-8"),
@@ -111,6 +141,92 @@ def test_an_index_chooses_one_of_several_graphs(saved):
 def test_a_bad_file_is_named_with_its_fault(saved, name, contents, cause):
     with pytest.raises(gs.InputError, match=f"{name}.*{cause}"):
         read_graph(saved(name, contents))
+
+
+@pytest.mark.parametrize(
+    ("contents", "name"),
+    [
+        ("digraph {\na -> b;\nb -> c;\n}\n", "DOT"),
+        ("strict graph G\n{\na -- b\n}\n", "DOT"),
+        ("*Vertices 2\n*Edges\n1 2\n", "Pajek"),
+        ("c one edge\np edge 2 1\ne 1 2\n", "DIMACS"),
+        ("%%MatrixMarket matrix coordinate pattern general\n2 2 1\n1 2\n", "Matrix Market"),
+        ("\n".join(nx.generate_gexf(nx.path_graph(2))), "GEXF"),
+        ('{\n"a": ["b"]\n}', "JSON"),
+        ("3 AB AC BC 2 ABC ACB\n", "plantri's double_code"),
+        (b"PK\3\4", "an archive"),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_other_formats_are_refused_by_name(saved, contents, name):
+    for read in (read_graph, read_poset):
+        with pytest.raises(gs.InputError, match=f"it is {name}.*does not read"):
+            read(saved("a.txt", contents))
+
+
+@pytest.mark.parametrize("name", ["a.gml", "a.txt"])
+def test_gml_of_one_edge(saved, name):
+    graph = read_graph(saved(name, "\n".join(nx.generate_gml(nx.path_graph("ab")))))
+    assert list(graph.edges) == [("a", "b")]
+    assert gs.count(gs.KHeights(graph, 2)) == 7
+
+
+@pytest.mark.parametrize(
+    ("contents", "downsets"),
+    [
+        ("&CO`?\n", 5),
+        (">>digraph6<<&CO`?", 5),
+        ("0 10\n1 11\n01 100\n", 27),
+        ("source,target\nsource,a\na,sink\n", 4),
+        ("graph [ directed 1 node [ id 5 ] node [ id 3 ] edge [ source 5 target 3 ] ]", 3),
+        ('"a #b",c\nc,d # the top\n', 4),
+    ],
+)
+def test_orders_have_the_right_number_of_downsets(saved, contents, downsets):
+    assert gs.count(gs.Downsets(read_poset(saved("a.txt", contents)))) == downsets
+
+
+def test_digraph6_has_a_row_for_each_tail(saved):
+    """The example in nauty's description of the format."""
+    assert list(read_poset(saved("a.d6", "&DI?AO?")).edges) == [(0, 2), (0, 4), (3, 1), (3, 4)]
+
+
+@pytest.mark.parametrize(
+    ("contents", "cause"),
+    [
+        ("{} {1} {}\n{} {2} {}\n{1} {1, 2} {}\n{2} {1, 2} {}\n", "line 1 is separated by spaces"),
+        ("{1} {1, 2}\n{2} {1, 2}\n", "line 1 has .* in place of a node"),
+        ("source,target\nsource,a\na,target\n", "line 1 could be a header or an edge"),
+        ("a<b\nb<c\n", "line 1, 'a<b', is not an edge"),
+    ],
+)
+def test_an_ambiguous_order_is_refused(saved, contents, cause):
+    with pytest.raises(gs.InputError, match=cause):
+        read_poset(saved("a.txt", contents))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '<node id="a"><graph><node id="b"/><node id="c"/></graph></node>',
+        '<node id="a"/><node id="b"/>' + 2 * '<edge id="e" source="a" target="b"/>',
+    ],
+)
+def test_graphml_that_networkx_would_cut_short_is_refused(saved, body):
+    with pytest.raises(gs.InputError, match="a graph inside a node, or parallel edges with one id"):
+        read_graph(saved("a.graphml", f"<graphml><graph>{body}</graph></graphml>"))
+
+
+def test_loops_are_read_only_if_their_ends_pair_in_one_way(saved):
+    """Graphs 15 and 17 of `plantri -c1 -m1 5`. The count is that of plantri's code with named edges."""
+    nested = [[2], [1, 2, 2, 3, 4, 3, 2, 2, 5, 2, 2], [2, 2, 4], [2, 3], [2]]
+    code = saved("a.pc", bytes([5, *(entry for around in nested for entry in (*around, 0))]))
+    with pytest.raises(gs.InputError, match="several loops"):
+        read_plane_graph(code)
+    assert nx.number_of_selfloops(read_graph(code)) == 3
+    plane = read_plane_graph(saved("a.txt", "5 b,abccbdbcb,bbbcec,b,c"))
+    assert set(map(len, plane.faces())) == {3}
+    assert gs.count(gs.KHeights(plane, 2)) == 223
 
 
 def test_a_missing_file_is_bad_input(tmp_path):
@@ -166,7 +282,11 @@ def test_an_order_needs_directions(saved, tmp_path):
 def test_site_values(saved):
     assert read_site_values(saved("a.csv", "node,alpha\n1,2\n0,0\n"), [0, 1]) == {0: 0, 1: 2}
     assert read_site_values(saved("a.txt", "0 3 1\n")) == {(0, 3): 1}
+    assert read_site_values(saved("a.csv", "height,column,row\n1,3,0\n")) == {(0, 3): 1}
+    assert read_site_values(saved("a.csv", "alpha,node\n0,1\n"), [0, 1]) == {1: 0}
+    assert read_site_values(saved("a.txt", "01 2\n1 3.0e+00"), ["1", "01"]) == {"01": 2, "1": 3}
     for text, cause in [
+        ("7 NA\n0 1", "line 1 must be"),
         ("0 1\n0 2", "second value"),
         ("7 1", "'7', which is not"),
         ("0 1.5", "whole number"),

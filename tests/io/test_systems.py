@@ -33,10 +33,32 @@ def test_a_bad_system_is_refused(tmp_path, text, cause):
 
 
 def test_weights_repeat(tmp_path):
-    (tmp_path / "q.csv").write_text("1,2\n3,4\n")
+    (tmp_path / "q.csv").write_text("1, 2\n3, 4\n")
     assert read_weights(tmp_path / "q.csv", (3, 3)).tolist() == [[1, 2, 1], [3, 4, 3], [1, 2, 1]]
     np.save(tmp_path / "q.npy", [[1], [2]])
     assert read_weights(tmp_path / "q.npy", (3,)).tolist() == [1, 2, 1]
     for shape in ((4,), (1, 5)):
         with pytest.raises(gs.InputError, match=r"weights have shape \(2, 2\)"):
             read_weights(tmp_path / "q.csv", shape)
+
+
+@pytest.mark.parametrize(
+    ("text", "shape", "weights"),
+    [
+        ("1,5\n2,5\n", (2,), [1.5, 2.5]),
+        ("1,5;2\n", (1, 2), [[1.5, 2]]),
+        ("1.5,2\n", (1, 2), [[1.5, 2]]),
+        ("1,2,3\n", (3,), [1, 2, 3]),
+        ("1e-05\n2\n", (2,), [1e-5, 2]),
+    ],
+)
+def test_commas_are_read_in_the_one_way_that_fits(tmp_path, text, shape, weights):
+    (tmp_path / "q.txt").write_text(text)
+    assert read_weights(tmp_path / "q.txt", shape).tolist() == weights
+
+
+@pytest.mark.parametrize(("text", "shape"), [("1,5\n2,5\n", (2, 2)), ("1,5", (2,)), ("1,500\n2", (2,))])
+def test_ambiguous_commas_are_refused(tmp_path, text, shape):
+    (tmp_path / "q.txt").write_text(text)
+    with pytest.raises(gs.InputError, match="commas could be"):
+        read_weights(tmp_path / "q.txt", shape)
