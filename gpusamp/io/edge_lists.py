@@ -93,11 +93,12 @@ def _check_names(rows: list[Row], words: set[str]) -> None:
     """Refuse the names that are not numbers, `words`, if they are another syntax, a title or a header."""
     joined = {name for _, ends in rows if len(ends) == 2 for name in ends}
     all_missing = all(map(_MISSING.fullmatch, words))
-    for line, name in ((line, name) for line, ends in rows for name in ends if name in words):
+    first_line = {name: line for line, ends in reversed(rows) for name in ends if name in words}
+    for name in sorted(first_line, key=first_line.__getitem__):
         if all_missing or _SYNTAX.search(name) or sum(map(name.count, "([{")) != sum(map(name.count, ")]}")):
             raise InputError(
-                f"line {line} has {name!r} in place of a node; an edge is two names with nothing else "
-                "around them, and a name with a space or a comma needs quotes"
+                f"line {first_line[name]} has {name!r} in place of a node; an edge is two names with nothing "
+                "else around them, and a name with a space or a comma needs quotes"
             )
     line, (first, *_) = rows[0]
     if first not in joined and not re.fullmatch(r"[-+]?\w+(\.\w*)?", first):
