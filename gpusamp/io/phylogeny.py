@@ -2,10 +2,12 @@
 
 import io
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
+from itertools import takewhile
 from typing import Any, TypeAlias
 
 from gpusamp.errors import InputError, require
@@ -39,7 +41,7 @@ def read_alignment(path: PathLike, tree: Tree | None = None) -> dict[str, str]:
             records = _read_with_biopython(text, "stockholm")
         elif re.match(r"(?i)#NEXUS", text):
             records = _read_nexus(text)
-        elif re.match(r"[0-9]{1,18}\s+[0-9]{1,18}\s", text):
+        elif re.match(r"[0-9]{1,18}[ \t]+[0-9]{1,18}\s", text):
             records = _read_phylip(text)
         else:
             return dict(parse_fasta(text.splitlines()))
@@ -71,9 +73,10 @@ def _read_phylip(text: str) -> Records:
     wrong ones have taken a name for part of a sequence, which shows in the symbols that they add.
     """
     require("Bio.AlignIO", "reading alignments")
-    first, second, *words = text.split()
-    count, length, characters = int(first), int(second), sum(map(len, words))
-    readings = [list(_wrapped_records(words, length))]
+    header, *lines = filter(str.strip, text.splitlines())
+    count, length = map(int, header.split()[:2])
+    characters = len("".join("".join(lines).split()))
+    readings = [list(_wrapped_records(lines, length))]
     for form in ("phylip-relaxed", "phylip", "phylip-sequential"):
         with suppress(InputError):
             readings.append(_read_with_biopython(text, form))
@@ -98,13 +101,14 @@ def _read_phylip(text: str) -> Records:
     return list(plainest[0])
 
 
-def _wrapped_records(words: list[str], length: int) -> Iterator[tuple[str, str]]:
-    """Yield each name with the words after it that fill its sequence. Biopython has no such PHYLIP layout."""
-    remaining = iter(words)
-    for name in remaining:
-        row = ""
-        while len(row) < length and (word := next(remaining, "")):
-            row += word
+def _wrapped_records(lines: list[str], length: int) -> Iterator[tuple[str, str]]:
+    """Yield the records of relaxed, sequential PHYLIP, which Biopython lacks. No name is indented."""
+    remaining = iter(textwrap.dedent("\n".join(lines)).splitlines())
+    for line in takewhile(lambda line: not line[0].isspace(), remaining):
+        name, *words = line.split()
+        row = "".join(words)
+        while len(row) < length and (words := next(remaining, "").split()):
+            row += "".join(words)
         yield name, row
 
 

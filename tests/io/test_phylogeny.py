@@ -70,6 +70,8 @@ def read(tmp_path):
         (nexus("datatype=dna missing=X gap=~", "a AC~X\nb ACGT"), {"a": "AC-?", "b": "ACGT"}),
         (BLOCKS, {"a-1": "ACGY", "b": "ACGT"}),
         ("2 8\nHomo_sapiens ACGT\nacgt\nb AC-T\nAC?T\n", {"Homo_sapiens": "ACGTacgt", "b": "AC-TAC?T"}),
+        ("2 8\nalpha ACGT\nbeta  AC-T\n\nACGT\nACGA\n", {"alpha": "ACGTACGT", "beta": "AC-TACGA"}),
+        ("2 2\nA A\nC G\n  G\n  C\n", {"A": "AG", "C": "GC"}),
         (" 2 4\na\nMKLV\n\nA\nMK\nIV\n", {"a": "MKLV", "A": "MKIV"}),
     ],
 )
