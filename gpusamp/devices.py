@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -104,6 +106,7 @@ class Gpu:
 
 def find_gpus(*, required: bool, every: bool = False) -> list[Gpu]:
     """CuPy's current GPU, or `every` visible one. With none the list is empty, unless one is `required`."""
+    _keep_kernels_in_memory_if_read_only()
     try:
         import cupy
     except ImportError as error:
@@ -132,6 +135,17 @@ def find_gpus(*, required: bool, every: bool = False) -> list[Gpu]:
 def to_host(array: Any) -> NDArray:
     """An array of any device, as NumPy."""
     return array.get() if hasattr(array, "get") else np.asarray(array)
+
+
+def _keep_kernels_in_memory_if_read_only() -> None:
+    """CuPy makes a folder for its compiled kernels on import, and fails if it cannot write there."""
+    if "CUPY_CACHE_DIR" in os.environ or "cupy" in sys.modules or not find_spec("cupy"):
+        return
+    default = Path(os.path.expanduser("~"), ".cupy", "kernel_cache")  # noqa: PTH111, as there may be no home
+    nearest = next(folder for folder in (default, *default.parents) if os.access(folder, os.F_OK))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        # With the first setting CuPy never opens the folder, but it must still exist.
+        os.environ.update(CUPY_CACHE_IN_MEMORY="1", CUPY_CACHE_DIR=str(Path(__file__).parent))
 
 
 @cache
