@@ -12,11 +12,11 @@ from gpusamp.errors import InputError
 def info() -> None:
     """List the engines and devices, and check that each gives the bits of the NumPy engine."""
     from gpusamp.sampling.engines import Engine, every_engine, get_engine
-    from gpusamp.sampling.engines.selfcheck import disagreements
+    from gpusamp.sampling.engines.selfcheck import wrong_kernels
 
     def check(label: str, engine: Engine) -> bool:
         with engine.current(), progress_bar(f"checking {label}"):
-            wrong = disagreements(engine)
+            wrong = wrong_kernels(engine)
         verdict = f"DIFFERS from numpy in {'; '.join(wrong)}" if wrong else "agrees with numpy"
         print(f"{label:7} {engine.describe()}: {verdict}")
         return not wrong

@@ -15,6 +15,7 @@ from gpusamp.errors import check_integer
 from gpusamp.progress import log
 
 STREAM_VERSION = 1
+BLOCK_BITS = 128
 DRAW_BITS = 12
 SWEEP_BITS = 44
 SWEEP = 1 << DRAW_BITS

@@ -39,12 +39,12 @@ def gpus(monkeypatch):
 
         def compile(self, plan):
             assert thread.device == self.number
-            return Kernel(plan, self.number)
+            return Kernel(plan, self)
 
     class Kernel(PlaneKernel):
-        def __init__(self, plan, number):
-            super().__init__(plan)
-            self.number = number
+        def __init__(self, plan, engine):
+            super().__init__(plan, engine)
+            self.number = engine.number
 
         def advance(self, *args):
             assert thread.device == self.number

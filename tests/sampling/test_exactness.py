@@ -8,8 +8,7 @@ from scipy.stats import chisquare
 
 import gpusamp as gs
 from gpusamp.sampling.chains import Chains
-from gpusamp.sampling.engines.numpy.planes import PlaneKernel
-from gpusamp.sampling.engines.numpy.tables import TableKernel
+from gpusamp.sampling.engines import get_engine
 from gpusamp.sampling.philox import FORWARD
 from gpusamp.sampling.plans import make_plan
 
@@ -49,7 +48,10 @@ def assert_stationary_and_monotone(states, images):
     ids=str,
 )
 def test_each_phase_on_a_grid_keeps_the_uniform_law_and_the_order(grid, k, dynamics):
-    states, kernel = all_heights(grid, k), PlaneKernel(make_plan(gs.KHeights(grid, k), dynamics))
+    states, kernel = (
+        all_heights(grid, k),
+        get_engine("numpy").compile(make_plan(gs.KHeights(grid, k), dynamics)),
+    )
     for phase in range(kernel.plan.phases):
         moving = np.full(grid.shape, True) if dynamics == "layers" else kernel.colour == phase
         sides = (False, True) if dynamics == "layers" else range(6)
@@ -77,14 +79,15 @@ def test_a_sweep_or_step_on_a_table_keeps_the_uniform_law_and_the_order(dynamics
     candidates = product(range(4), range(4), range(3), range(3))
     states = np.array([h for h in candidates if all(h[v] - h[u] <= c for u, v, c in constraints)])
     plan = make_plan(gs.HeightSystem(0, [3, 3, 2, 2], constraints), dynamics)
-    kernel, levels = TableKernel(plan), np.array([plan.levels(state)[:, 0] for state in states])
+    kernel = get_engine("numpy").compile(plan)
+    levels = np.array([plan.levels(state)[:, 0] for state in states])
     sides = {"heat-bath": 12, "layers": 2}.get(dynamics)  # a multiple of every width
     outcomes = product(range(sides), repeat=plan.size) if sides else product(range(plan.size), (0, 1))
     images = []
     for outcome in np.array(list(outcomes)):
-        state = levels[None].copy()
+        state = np.stack([levels, levels])
         if sides:
-            kernel.sweep(state, lambda width, die=outcome: die * width // sides)
+            kernel.heat_bath(state, lambda width, die=outcome: die * width // sides)
         else:
             kernel.step(state, np.full(len(states), outcome[0]), outcome[1])
         images.append(plan.sites.heights(np, state[0]))

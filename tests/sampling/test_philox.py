@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare
 
+from gpusamp.sampling.engines.numpy.integers import geometric_below, uniform_below
+from gpusamp.sampling.engines.numpy.parity import coins
 from gpusamp.sampling.engines.numpy.planes import _dice
-from gpusamp.sampling.engines.numpy.tables import coins, geometric_below, uniform_below
 from gpusamp.sampling.philox import block
 
 # The known answers that Random123 publishes for Philox4x32-10: counter, key, result.

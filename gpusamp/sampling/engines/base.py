@@ -1,9 +1,12 @@
 """What the driver asks of an engine."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,17 +17,20 @@ LOWER, UPPER = 0, 1
 
 
 class Kernel(ABC):
-    """A plan, ready on a device. It moves pairs of chains, in groups of `plan.group` samples.
+    """A plan, made ready for one engine. It moves pairs of chains, in groups of `plan.group` samples.
 
     Group `i` is samples `i * plan.group` and on. A state is an array in the kernel's own layout.
     """
 
     patch_faces = 0
-    """If the kernel can `patch`, the cost of settling one doubt, in faces of a plain run."""
+    """If the kernel can `patch`, the cost of one patch, as the number of faces of a plain run."""
+
+    def __init__(self, plan: Plan, engine: Engine) -> None:
+        self.plan, self.engine = plan, engine
 
     @abstractmethod
     def start(self, groups: int, heights: NDArray | None) -> Any:
-        """A state for so many groups, with both chains at `heights`, or else at the two extremes."""
+        """A state for this many groups, with both chains at `heights`, or else at the two extremes."""
 
     @abstractmethod
     def advance(
@@ -32,7 +38,7 @@ class Kernel(ABC):
     ) -> NDArray[np.int64]:
         """Apply sweeps `horizon`, `horizon - 1`, ... in place, `sweeps` of them.
 
-        Returns, for each sample, after how many of these ticks its chains were still apart. With
+        Returns, for each sample, after how many ticks of these sweeps its chains still differed. With
         `until_met`, a group may stop early once all its chains have met.
         """
 
@@ -43,16 +49,16 @@ class Kernel(ABC):
     def patch(
         self, state: Any, seed: int, groups: NDArray[np.uint64], horizon: int, widen: int
     ) -> NDArray[np.bool_]:
-        """Narrow chains that have reached time zero, and say for each sample whether they are now equal.
+        """Narrow the gap between chains at time zero, and return for each sample whether they are now equal.
 
-        Where they differ in few places, those and their surroundings are rerun from `horizon` with the rest
-        pinned at the extremes. As for a window, that encloses the chains of a whole rerun. The surroundings
-        are `widen` times as wide as mostly does.
+        The sites where the chains disagree, and a margin around them, are rerun from `horizon` with all other
+        sites pinned at the extremes. As for a window, the result encloses the chains of a whole rerun.
+        `widen` multiplies the default margin.
         """
         raise NotImplementedError
 
     def write(self, state: Any, chain: int, picks: NDArray[np.int64], out: Any, rows: Any) -> None:
-        """Put those heights in these rows of `out`."""
+        """`out[rows] = heights(state, chain, picks)`. A kernel may override this to avoid the copy."""
         out[rows] = self.heights(state, chain, picks)
 
 
@@ -60,27 +66,29 @@ class Engine(ABC):
     """A device, and the kernels for it."""
 
     name: str
+    kernels: ClassVar[Mapping[str, type[Kernel]]]
+    """The kernel class for each plan, by the plan's name."""
     xp: ModuleType
-    """NumPy or CuPy: what makes arrays on the device."""
+    """NumPy or CuPy, whichever makes arrays on the device."""
     width: int
     """How many groups it takes to keep the device busy."""
     working_bytes: int
     """The memory that one part of a batch may use."""
     longest_slice = 2**30
-    """The most sweeps in one call of `Kernel.advance`, however quick they seem."""
+    """The most sweeps in one call of `Kernel.advance`."""
 
     @abstractmethod
     def describe(self) -> str:
-        """The device, for people."""
+        """A line that describes the device to the user."""
 
-    @abstractmethod
     def compile(self, plan: Plan) -> Kernel:
         """The kernel that runs `plan` here."""
+        return self.kernels[plan.name](plan, self)
 
     def current(self) -> AbstractContextManager[Any]:
         """A context inside which the calling thread may use this engine, its kernels and its arrays."""
         return nullcontext()
 
     def free_bytes(self) -> int | None:
-        """Free memory on the device, beside the working memory; or None if that is the host."""
+        """Free memory on the device, less the working memory. None if the device is the host."""
         return None

@@ -13,7 +13,7 @@ from gpusamp.sampling.engines.base import LOWER, UPPER, Engine
 from gpusamp.sampling.plans import Plan, PlanePlan, make_plan
 
 
-def disagreements(engine: Engine) -> list[str]:
+def wrong_kernels(engine: Engine) -> list[str]:
     """The kernels whose chains, after a few sweeps, differ from those of the NumPy engine."""
     reference = get_engine("numpy")
     return [name for name, plan in _plans() if _trace(plan, engine) != _trace(plan, reference)]
@@ -21,13 +21,13 @@ def disagreements(engine: Engine) -> list[str]:
 
 def _plans() -> Iterator[tuple[str, Plan]]:
     for shape in torus(21, 45), grid(264, 1024):  # the second is too large for one block of a GPU
-        yield f"heat-bath on the {shape}", PlanePlan.of(shape, 3, layers=False)
-        yield f"layers on the {shape}", PlanePlan.of(shape, 3, layers=True)
-    yield "parity bits on a table", make_plan(_ordered(grid(5, 5), 1), "heat-bath")
-    yield "parity bits on a stencil", make_plan(_ordered(grid(30, 30), 1), "heat-bath")
-    yield "integer heat-bath", make_plan(_ordered(grid(5, 5), 9), "heat-bath")
-    yield "weighted heat-bath", make_plan(_ordered(grid(5, 5), 9).weighted(0.7), "heat-bath")
-    yield "the walk", make_plan(_ordered(grid(5, 5), 9), "walk")
+        yield f"planes, heat-bath on the {shape}", PlanePlan.of(shape, 3, layers=False)
+        yield f"planes, layers on the {shape}", PlanePlan.of(shape, 3, layers=True)
+    bits, levels = _ordered(grid(30, 30), 1), _ordered(grid(5, 5), 9)
+    for kernel, model in ("stencil", bits), ("parity", bits), ("integers", levels), ("walk", levels):
+        dynamics = "walk" if kernel == "walk" else "heat-bath"
+        yield kernel, make_plan(model, dynamics, kernel)
+        yield f"{kernel} with weights", make_plan(model.weighted(0.7), dynamics, kernel)
 
 
 def _ordered(shape: Grid, top: int) -> HeightSystem:

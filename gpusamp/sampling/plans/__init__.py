@@ -3,7 +3,7 @@
 A plan depends on the model, the dynamics and the kernel's name, never on the engine or the size of the batch.
 """
 
-from gpusamp.errors import InputError, check_choice
+from gpusamp.errors import InputError, TooLarge, check_choice
 from gpusamp.lattice.model import Model, check_model
 from gpusamp.sampling.plans.base import Plan
 from gpusamp.sampling.plans.planes import PlanePlan
@@ -15,6 +15,10 @@ PLANS: dict[str, type[Plan]] = {
     plan.name: plan for plan in (PlanePlan, StencilPlan, ParityPlan, IntegerPlan, WalkPlan)
 }
 KERNELS = tuple(PLANS)
+
+VERSION1_MAX_PLANES = 32
+VERSION1_MIN_STENCIL = 512
+"""With fewer free sites, a batch is faster with samples across the bits, and one sample is quick anyway."""
 
 
 def make_plan(model: Model, dynamics: str, kernel: str = "auto") -> Plan:
@@ -31,12 +35,19 @@ def make_plan(model: Model, dynamics: str, kernel: str = "auto") -> Plan:
     if kernel == "auto":
         kernel = version1_kernel(model, dynamics)
     elif obstacle := PLANS[kernel].obstacle(model, dynamics):
-        able = [name for name, plan in PLANS.items() if not plan.obstacle(model, dynamics)]
+        able = [name for name, plan in PLANS.items() if _can_run(plan, model, dynamics)]
         raise InputError(
             f"the kernel {kernel} cannot run the dynamics {dynamics} on this model: {obstacle}; "
             f"choose {', '.join(able)} or auto"
         )
     return PLANS[kernel].make(model, dynamics)
+
+
+def _can_run(plan: type[Plan], model: Model, dynamics: str) -> bool:
+    try:
+        return not plan.obstacle(model, dynamics)
+    except TooLarge:  # it needs tables that do not fit
+        return False
 
 
 def version1_kernel(model: Model, dynamics: str) -> str:
@@ -46,7 +57,7 @@ def version1_kernel(model: Model, dynamics: str) -> str:
     """
     if dynamics != "walk" and model.grid_heights:
         grid, k = model.grid_heights
-        if min(grid.shape) > 1 and k <= 32:
+        if min(grid.shape) > 1 and k <= VERSION1_MAX_PLANES:
             return "planes"
     free = model.system.reduction
     if not free.size:
@@ -55,5 +66,5 @@ def version1_kernel(model: Model, dynamics: str) -> str:
         return "walk"
     if not free.two_valued:
         return "parity" if dynamics == "layers" else "integers"
-    # With fewer free sites, a batch is faster with samples across the bits, and one sample is quick anyway.
-    return "stencil" if free.size >= 512 and not StencilPlan.obstacle(model, dynamics) else "parity"
+    is_large = free.size >= VERSION1_MIN_STENCIL
+    return "stencil" if is_large and not StencilPlan.obstacle(model, dynamics) else "parity"

@@ -1,4 +1,7 @@
-"""k-heights of a grid or torus as bit planes: plane j holds the bits [h >= j], 32 columns to a word."""
+"""k-heights of a grid or torus as bit planes: plane j holds the bits [h >= j], 32 columns to a word.
+
+The fast engines cut a grid into *tiles*: rectangles of faces that they move as a unit.
+"""
 
 from __future__ import annotations
 
@@ -19,9 +22,11 @@ WORD = 32
 QUAD = 4
 """Rows in a quad: the four words, one above the other, that one random block serves."""
 BAND = 8
-"""Rows in a band, the unit of work of a GPU thread."""
+"""Rows in a band: the height of a GPU's tile, and the unit in which a window covers rows."""
 MAX_PLANES = 32
 """Above this k, integers are cheaper than planes."""
+PADDING_ROWS, SCRATCH_PLANES = 7 * BAND, 3
+"""Allowances in the memory of a sample: for the padding of each column of words, and for random words."""
 
 # A fit to measured times: N faces coalesce in about decay * (log N + LOG_OFFSET) sweeps.
 HEAT_BATH_DECAY, LAYERS_DECAY = 8.7, 12.5
@@ -34,10 +39,11 @@ LOG_OFFSET = 0.8
 
 @dataclass(frozen=True)
 class Axis:
-    """`count` consecutive blocks of rows or of columns, from block `first` on and around the torus.
+    """The rows or the columns that a plan covers: `count` segments of `unit` cells, from segment `first` on.
 
-    A *position* is `unit * b + i` for cell `i` of the `b`-th of these blocks. The last block of the grid may
-    be short, so not every position holds a cell. Position `outside` stands for all cells not covered.
+    On a torus they may wrap around. Cell `i` of the `s`-th of them has *position* `unit * s + i`. The last
+    segment of a side may be short, so not every position holds a cell. Position `outside` stands for all the
+    cells that are not covered.
     """
 
     side: int
@@ -48,7 +54,7 @@ class Axis:
 
     @classmethod
     def covering(cls, side: int, periodic: bool, unit: int, start: int, stop: int) -> Axis:
-        """The blocks that hold cells `start .. stop-1`, which may run past either end of the side."""
+        """The segments that hold cells `start .. stop-1`, which may run past either end of the side."""
         total = -(-side // unit)
         if not periodic:
             start, stop = max(start, 0), min(stop, side)
@@ -58,7 +64,7 @@ class Axis:
 
     @property
     def total(self) -> int:
-        """Blocks in the whole side."""
+        """Segments in the whole side."""
         return -(-self.side // self.unit)
 
     @property
@@ -71,17 +77,17 @@ class Axis:
         return self.side - 1 if self.periodic and self.side % 2 else -1
 
     @cached_property
-    def blocks(self) -> NDArray[np.int64]:
+    def segments(self) -> NDArray[np.int64]:
         return (self.first + np.arange(self.count)) % self.total
 
     @cached_property
     def sizes(self) -> NDArray[np.int64]:
-        """Cells in each block."""
-        return np.minimum(self.side - self.blocks * self.unit, self.unit)
+        """Cells in each segment."""
+        return np.minimum(self.side - self.segments * self.unit, self.unit)
 
     @property
     def length(self) -> int:
-        """Cells in all the blocks."""
+        """Cells in all the segments."""
         short = self.total * self.unit - self.side
         return self.outside - (short if self.first + self.count >= self.total else 0)
 
@@ -90,26 +96,26 @@ class Axis:
         return (self.first * self.unit + np.arange(self.length)) % self.side
 
     def position(self, cells: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Where cells are. One step past a free boundary is the mirror image: a neighbour seen twice."""
+        """The positions of cells. A free boundary is a mirror: counting a neighbour twice is harmless."""
         last = self.side - 1
         cells = cells % self.side if self.periodic else last - abs(last - abs(cells))
-        block = (cells // self.unit - self.first) % self.total
-        return np.where(block < self.count, block * self.unit + cells % self.unit, self.outside)
+        segment = (cells // self.unit - self.first) % self.total
+        return np.where(segment < self.count, segment * self.unit + cells % self.unit, self.outside)
 
     @property
     def before(self) -> NDArray[np.int64]:
-        """The position of the cell before each block."""
-        return self.position(self.blocks * self.unit - 1)
+        """The position of the cell before each segment."""
+        return self.position(self.segments * self.unit - 1)
 
     @property
     def after(self) -> NDArray[np.int64]:
-        """The position of the cell after each block."""
-        return self.position(self.blocks * self.unit + self.sizes)
+        """The position of the cell after each segment."""
+        return self.position(self.segments * self.unit + self.sizes)
 
     @property
     def seam_bits(self) -> NDArray[np.int64]:
-        """For each block, a mask with the bit of the seam cell if it is there."""
-        return np.where(self.blocks == self.seam // self.unit, 1 << self.seam % self.unit, 0)
+        """For each segment, a mask with the bit of the seam cell if it is there."""
+        return np.where(self.segments == self.seam // self.unit, 1 << self.seam % self.unit, 0)
 
 
 @dataclass(frozen=True)
@@ -187,7 +193,8 @@ class PlanePlan(Plan):
 
     @property
     def group_bytes(self) -> int:
-        return 4 * (2 * self.k + 3) * (self.cols.count + 1) * (self.rows.outside + 7 * BAND)
+        words = (self.cols.count + 1) * (self.rows.outside + PADDING_ROWS)
+        return 4 * words * (2 * self.k + SCRATCH_PLANES)
 
     def first_horizon(self, patch_faces: int) -> int:
         if self.k < 2:

@@ -1,4 +1,4 @@
-"""The sites that a plan moves, and the way between their levels and a model's heights."""
+"""The sites that a plan moves, and the conversion between their levels and a model's heights."""
 
 from __future__ import annotations
 
@@ -15,6 +15,9 @@ from gpusamp.lattice.system import HeightSystem
 
 if TYPE_CHECKING:
     from gpusamp.lattice.reduction import Reduction
+
+BYTES_PER_LAYER = 600
+"""A bound on the memory of planning, for each layer and each constraint between two layers."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +60,8 @@ class Layers(Sites):
         free = whole.free
         # Along an edge, layer j of its owner needs layer j - most of its neighbour.
         needs = free.top[free.owner] - free.most
-        check_memory("the layers", 600 * int(needs.sum() + free.top.sum()), "use the heat-bath dynamics")
+        needed = BYTES_PER_LAYER * int(needs.sum() + free.top.sum())
+        check_memory("the layers", needed, "use the heat-bath dynamics")
         first = np.append(0, np.cumsum(free.top))
         edge, layer = _ranges(needs)
         stacked = np.flatnonzero(_ranges(free.top)[1])

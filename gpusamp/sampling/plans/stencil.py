@@ -9,13 +9,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusamp.devices import check_memory
 from gpusamp.lattice.model import Model
-from gpusamp.sampling.philox import Purpose
+from gpusamp.sampling.philox import BLOCK_BITS, Purpose
 from gpusamp.sampling.plans.sites import Sites
 from gpusamp.sampling.plans.tables import DIGITS, ParityPlan
 
-RUN = 16
-"""A colour's words come in multiples of this."""
+VECTOR = 16
+"""Words in a vector of the CPU. Strings and margins are whole numbers of vectors."""
 MAX_CELLS_PER_SITE = 16
 """The kernel works on the whole bounding box of the free sites, so they must fill a fair part of it."""
 
@@ -28,15 +29,16 @@ SWEEPS_PER_SITE, SWEEPS_PER_SQUARED_RANGE = 0.26, 2.2
 class StencilPlan(ParityPlan):
     """The rule of `ParityPlan`, for free sites that sit in an array and meet only within a 3x3 stencil.
 
-    Cell (row, col) of their bounding box is number `spot = floor(row * pitch) + col`, where a pitch
-    that ends in a half suits the staggered rows of a triangular lattice. It has colour `spot % colours`, and
-    is bit `spot // colours` of that colour's string of bits. The neighbours in one direction of a whole
-    string are then another string, shifted. Masks say which of those edges exist, so any outline will do.
+    Cell (row, col) of their bounding box has the number `index = floor(row * pitch) + col`. A pitch
+    that ends in a half suits the staggered rows of a triangular lattice. The cell has colour
+    `index % colours`, and is bit `index // colours` of that colour's string of bits. The neighbours in one
+    direction of a whole string are then another string, shifted. Masks say which of those edges exist, so any
+    outline will do.
 
     A chain's state is the strings, and one of zeros for the ground, each between two margins of zeros.
     """
 
-    spot: NDArray[np.int64]
+    index: NDArray[np.int64]
     colours: int
 
     name = "stencil"
@@ -72,12 +74,12 @@ class StencilPlan(ParityPlan):
 
     @cached_property
     def colour(self) -> NDArray[np.int64]:
-        return self.spot % self.colours
+        return self.index % self.colours
 
     @cached_property
     def length(self) -> int:
         """Words in one colour's string."""
-        return (int(self.spot.max()) // (self.colours * 32 * RUN) + 1) * RUN
+        return (int(self.index.max()) // (self.colours * 32 * VECTOR) + 1) * VECTOR
 
     @property
     def places(self) -> int:
@@ -85,20 +87,20 @@ class StencilPlan(ParityPlan):
 
     @cached_property
     def bit(self) -> NDArray[np.int64]:
-        """Each site's bit in the strings laid end to end, which is how random bits and masks are laid."""
-        return self.colour * self.length * 32 + self.spot // self.colours
+        """Each site's bit in the strings laid end to end, as they are for random bits and masks."""
+        return self.colour * self.length * 32 + self.index // self.colours
 
     @cached_property
     def _directions(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """The distinct steps from a site to a neighbour, 0 for the ground, and each edge's among them."""
+        """The distinct steps from a site to a neighbour (0 for the ground), and which each edge takes."""
         free = self.sites.free
-        steps = np.append(self.spot, 0)[free.neighbour] - self.spot[free.owner]
+        steps = np.append(self.index, 0)[free.neighbour] - self.index[free.owner]
         return np.unique(np.where(free.neighbour < free.size, steps, 0), return_inverse=True)
 
     @cached_property
     def margin(self) -> int:
         """Words of zeros before each string, and after the last."""
-        return (int(abs(self._directions[0]).max()) // (self.colours * 32 * RUN) + 2) * RUN
+        return (int(abs(self._directions[0]).max()) // (self.colours * 32 * VECTOR) + 2) * VECTOR
 
     @property
     def words(self) -> int:
@@ -112,7 +114,7 @@ class StencilPlan(ParityPlan):
     def address(self) -> NDArray[np.int64]:
         colour = np.append(self.colour, self.colours)
         bit = np.append(self.bit, self.colours * self.length * 32) + (colour + 1) * self.margin * 32
-        return bit + np.array([[0], [16 * self.words]])
+        return bit + np.array([[0], [32 * self.words // 2]])
 
     @cached_property
     def shifts(self) -> NDArray[np.int32]:
@@ -127,7 +129,7 @@ class StencilPlan(ParityPlan):
     def masks(self) -> NDArray[np.uint32]:
         """(direction, 2, words of all strings): where the edge exists, and where its `least` is -1."""
         free, (steps, direction) = self.sites.free, self._directions
-        bits = np.zeros((len(steps), 2, 128 * self.places), bool)
+        bits = self._rows_of_bits(2 * len(steps)).reshape(len(steps), 2, -1)
         bits[direction, 0, self.bit[free.owner]] = True
         bits[direction, 1, self.bit[free.owner]] = free.least < 0
         return _words(bits)
@@ -135,10 +137,15 @@ class StencilPlan(ParityPlan):
     @cached_property
     def digits(self) -> NDArray[np.uint32]:
         """(53, words of all strings): the binary digits of the thresholds. Empty if the coins are fair."""
-        bits = np.zeros((DIGITS * self.weighted, 128 * self.places), bool)
+        bits = self._rows_of_bits(DIGITS * self.weighted)
         for digit, row in enumerate(bits):
             row[self.bit] = self.thresholds >> (DIGITS - 1 - digit) & 1
         return _words(bits)
+
+    def _rows_of_bits(self, rows: int) -> NDArray[np.bool_]:
+        """Zeros, with a column for each bit of the strings. Packing them takes a little more memory."""
+        check_memory("the masks of the stencil", 2 * rows * BLOCK_BITS * self.places, "use the parity kernel")
+        return np.zeros((rows, BLOCK_BITS * self.places), bool)
 
     def first_horizon(self, patch_faces: int) -> int:
         if self.weighted:

@@ -10,13 +10,20 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusamp.devices import check_memory
 from gpusamp.lattice.model import Model
-from gpusamp.sampling.philox import Purpose
+from gpusamp.sampling.philox import BLOCK_BITS, Purpose
 from gpusamp.sampling.plans.base import Plan
 from gpusamp.sampling.plans.sites import Layers, Sites, two_valued
 
 DIGITS = 53
 """Binary digits of a weighted coin's probability, and of the uniform number behind a weighted choice."""
+SITE_BITS = 2 * BLOCK_BITS
+"""The bits that one site takes in a group's state. The first half is the lower chains."""
+MAX_LOG_WEIGHT, MIN_LOG_WEIGHT = 100, 1e-200
+"""Clipping `|log q|` to these avoids overflow and 0 / 0, and changes none of the 53 digits."""
+BYTES_PER_POWER = 56
+"""A bound on the memory that one (site, bit) of `IntegerPlan.geometric` takes while it is computed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +55,7 @@ class TablePlan(Plan):
 
     @property
     def group_bytes(self) -> int:
-        return 32 * (self.size + 1)
+        return SITE_BITS // 8 * (self.size + 1)
 
     @property
     def weighted(self) -> bool:
@@ -68,9 +75,9 @@ class TablePlan(Plan):
 
     @cached_property
     def thresholds(self) -> NDArray[np.uint64]:
-        """A site's coin says *up* if 53 random binary digits reach this: with probability q / (1 + q)."""
+        """A site's coin says up if a random 53-bit number is at least this, with probability q / (1 + q)."""
         logs = np.zeros(self.size) if self.sites.log_weights is None else self.sites.log_weights
-        down = 1 / (1 + np.exp(np.clip(logs, -100, 100)))
+        down = 1 / (1 + np.exp(np.clip(logs, -MAX_LOG_WEIGHT, MAX_LOG_WEIGHT)))
         return np.clip(np.rint(down * 2**DIGITS), 1, 2**DIGITS - 1).astype(np.uint64)
 
     def levels(self, heights: NDArray | None) -> NDArray[np.int32]:
@@ -82,20 +89,18 @@ class TablePlan(Plan):
             levels[:-1] = self.sites.levels(heights)[:, None]
         return levels
 
-
-class LevelPlan(TablePlan):
-    """A group's state is an int32 array (free sites + 1, chain, sample)."""
-
     def pack(self, heights: NDArray | None) -> NDArray:
+        """One group's state: an int32 array (free sites + 1, chain, sample), flat."""
         return np.repeat(self.levels(heights), self.group)
 
-    def read(self, xp: ModuleType, state: Any, chain: int, picks: NDArray[np.int64]) -> Any:
-        """The (picks, free sites + 1) levels of one chain."""
-        group, lane = (xp.asarray(index) for index in np.divmod(picks, self.group))
-        return state.reshape(len(state), -1, 2, self.group)[:, :, chain].transpose(0, 2, 1)[group, lane]
+
+def read_levels(xp: ModuleType, state: Any, group: int, chain: int, picks: NDArray[np.int64]) -> Any:
+    """The (picks, free sites + 1) levels of one chain, from groups that `TablePlan.pack` has laid out."""
+    index, member = (xp.asarray(part) for part in np.divmod(picks, group))
+    return state.reshape(len(state), -1, 2, group)[:, :, chain].transpose(0, 2, 1)[index, member]
 
 
-class IntegerPlan(LevelPlan):
+class IntegerPlan(TablePlan):
     """Heat-bath: a site takes `low + floor(u * (high - low + 1))`, or that quantile of the weighted law."""
 
     name = "integers"
@@ -121,7 +126,10 @@ class IntegerPlan(LevelPlan):
         free = self.sites.free
         widest = int(np.minimum.reduceat(free.most - free.least, free.start[:-1]).max()) + 1
         lengths = 2.0 ** np.arange(widest.bit_length())
-        logs = -np.maximum(abs(self.sites.log_weights), 1e-200)[:, None]
+        check_memory(
+            "the tables of weights", BYTES_PER_POWER * free.size * len(lengths), "take a smaller model"
+        )
+        logs = -np.maximum(abs(self.sites.log_weights), MIN_LOG_WEIGHT)[:, None]
         return np.stack([np.exp(logs * lengths), np.expm1(logs * lengths) / np.expm1(logs)], axis=-1)
 
     @cached_property
@@ -130,7 +138,7 @@ class IntegerPlan(LevelPlan):
         return np.zeros(0, bool) if self.sites.log_weights is None else self.sites.log_weights > 0
 
 
-class WalkPlan(LevelPlan):
+class WalkPlan(TablePlan):
     """The lattice walk: each step tries one uniform free site, up or down. A sweep has a step per site."""
 
     name = "walk"
@@ -160,7 +168,7 @@ class ParityPlan(TablePlan):
     """
 
     name = "parity"
-    group = 128
+    group = BLOCK_BITS
     purpose = Purpose.PARITY
 
     @classmethod
@@ -179,12 +187,12 @@ class ParityPlan(TablePlan):
     @property
     def words(self) -> int:
         """Words in a group's state."""
-        return 8 * (self.size + 1)
+        return SITE_BITS // 32 * (self.size + 1)
 
     @cached_property
     def address(self) -> NDArray[np.int64]:
         """(chain, free sites + 1): which bit of a group's state holds each site of its first sample."""
-        return 256 * np.arange(self.size + 1) + np.array([[0], [128]])
+        return SITE_BITS * np.arange(self.size + 1) + np.array([[0], [SITE_BITS // 2]])
 
     @cached_property
     def tree(self) -> NDArray[np.int32]:
@@ -195,6 +203,8 @@ class ParityPlan(TablePlan):
         from scipy.sparse import csr_array
         from scipy.sparse.csgraph import breadth_first_order
 
+        if not self.size:
+            return np.zeros(0, np.int32)
         free, nodes = self.sites.free, self.size + 1
         steps = csr_array((free.least + free.most, (free.neighbour, free.owner)), shape=(nodes, nodes))
         order, parent = breadth_first_order(steps, self.size)

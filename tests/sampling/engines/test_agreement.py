@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import gpusamp as gs
 from gpusamp.lattice.grid import Grid
-from gpusamp.sampling.engines.cpu import CpuEngine, plane_layout, planes
-from gpusamp.sampling.engines.selfcheck import disagreements
+from gpusamp.sampling.engines.cpu import CpuEngine, planes
+from gpusamp.sampling.engines.selfcheck import wrong_kernels
 from gpusamp.sampling.plans import PlanePlan, make_plan
 from gpusamp.sampling.plans.planes import BAND, WORD, Axis
 from tests.sampling.cases import TABLES, assert_same_as_numpy, every_fast_engine, make_engine, trace
@@ -83,7 +83,7 @@ def test_whole_samples(engine, dynamics):
 
 @pytest.mark.parametrize("layers", [False, True])
 def test_wide_grids_in_short_stacks(monkeypatch, layers):
-    monkeypatch.setattr(plane_layout, "STACK_WORDS", 1)
+    monkeypatch.setattr(planes.layout, "STACK_WORDS", 1)
     assert_same_as_numpy(PlanePlan.of(gs.torus(3, 101), 2, layers), "cpu", samples=range(5), sweeps=[2])
 
 
@@ -95,9 +95,9 @@ def test_threads_that_share_one_grid(monkeypatch, layers):
 
 @pytest.mark.parametrize("engine", ["cpu", "emulated", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_the_self_check_passes(engine):
-    assert disagreements(make_engine(engine)) == []
+    assert wrong_kernels(make_engine(engine)) == []
 
 
 def test_the_self_check_notices_a_wrong_engine(monkeypatch):
-    monkeypatch.setattr(planes, "time_of", lambda use, sweep: sweep << 12)
-    assert len(disagreements(CpuEngine())) == 4
+    monkeypatch.setattr(planes, "time_of", lambda purpose, sweep: sweep << 12)
+    assert len(wrong_kernels(CpuEngine())) == 4

@@ -25,8 +25,8 @@ PLANS = {
         for layers in (False, True)
     },
     **{
-        name: lambda name=name: make_plan(TABLES[name][2](), "heat-bath")
-        for name in ("parity", "stencil", "integers")
+        name: lambda name=name: make_plan(TABLES[name][2](), TABLES[name][1])
+        for name in ("parity", "stencil", "integers", "walk")
     },
 }
 

@@ -88,3 +88,8 @@ def test_a_wrong_kernel_for_a_huge_torus_is_refused_without_its_tables():
         make_plan(gs.KHeights(gs.torus(10**6, 10**6), 2), "heat-bath", "stencil")
     with pytest.raises(gs.InputError, match="kernel must be one of auto, planes"):
         make_plan(gs.KHeights(gs.torus(4, 4), 2), "heat-bath", "bits")
+
+
+def test_the_error_offers_no_kernel_whose_tables_would_not_fit():
+    with pytest.raises(gs.InputError, match=r"planes cannot .* many faces at once; choose walk or auto"):
+        make_plan(gs.KHeights(gs.torus(10**6, 10**6), 2), "walk", "planes")

@@ -1,20 +1,25 @@
 """The CPU engine: bit-sliced, vectorised Numba kernels that release the GIL, under a pool of threads."""
 
-from typing import Any
+from typing import ClassVar
 
 import llvmlite.binding
 import numba
 import numpy as np
 
 from gpusamp.devices import thread_count
-from gpusamp.sampling.engines.base import Engine, Kernel
-from gpusamp.sampling.engines.cpu.planes import PlaneKernel
-from gpusamp.sampling.engines.cpu.tables import TableKernel
-from gpusamp.sampling.plans import PlanePlan
+from gpusamp.sampling.engines.base import Engine
+from gpusamp.sampling.engines.cpu import integers, parity, planes, stencil, walk
 
 
 class CpuEngine(Engine):
     name = "cpu"
+    kernels: ClassVar = {
+        "planes": planes.PlaneKernel,
+        "stencil": stencil.StencilKernel,
+        "parity": parity.ParityKernel,
+        "integers": integers.IntegerKernel,
+        "walk": walk.WalkKernel,
+    }
     xp = np
     working_bytes = 2**26
 
@@ -24,6 +29,3 @@ class CpuEngine(Engine):
     def describe(self) -> str:
         processor = llvmlite.binding.get_host_cpu_name()
         return f"Numba {numba.__version__} on {processor}, {self.width} thread{'s' * (self.width > 1)}"
-
-    def compile(self, plan: Any) -> Kernel:
-        return PlaneKernel(plan, self.width) if isinstance(plan, PlanePlan) else TableKernel(plan, self.width)

@@ -1,20 +1,23 @@
-"""The compiled sweeps of parity bits: see `ParityPlan` for the rule, and `StencilPlan` for the strings.
+"""Parity bits on the CPU. `ParityPlan` states the rule.
 
 An edge stops a site's flip where `neighbour ^ own ^ least ^ ~coin` is set, with `least` (0 or -1) as a mask.
 """
+
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numba import int64, uint32, uint64
 from numpy.typing import NDArray
 
-from gpusamp.sampling.engines.cpu.philox import BLOCKS, CHUNK, fill_by_block
+from gpusamp.pool import share
+from gpusamp.sampling.engines.cpu.batch import MIN_SHARED_WORK, Batch, Ints, Places, Words
+from gpusamp.sampling.engines.cpu.philox import BLOCKS, BUFFER, fill_by_block
 from gpusamp.sampling.engines.cpu.simd import (
-    Vec,
     any_set,
     bits_of,
     concatenate,
     convert,
-    inline,
     kernel,
     lane,
     load,
@@ -23,31 +26,40 @@ from gpusamp.sampling.engines.cpu.simd import (
     store,
     swap_halves,
 )
+from gpusamp.sampling.engines.cpu.tables import TableKernel
 from gpusamp.sampling.philox import SWEEP
-from gpusamp.sampling.plans.stencil import RUN
-from gpusamp.sampling.plans.tables import DIGITS
-
-Words = NDArray[np.uint32]
-Places = NDArray[np.uint64]
-Ints = NDArray[np.int64]
+from gpusamp.sampling.plans.tables import DIGITS, ParityPlan
 
 _four_of_each = shuffle([i // 4 for i in range(32)])
 
 
+class ParityKernel(TableKernel):
+    plan: ParityPlan
+
+    def bind(self) -> Callable[[Batch], None]:
+        return partial(_run, self.plan.sites.free.start, self.plan.edges, self.thresholds)
+
+    def levels(self, state: Words, chain: int, picks: Ints) -> NDArray:
+        plan, levels = self.plan, np.zeros((len(picks), self.plan.size + 1), np.int32)
+        unpack = partial(_unpack, plan.tree, plan.address[chain], state, plan.group, picks, levels)
+        share(unpack, len(picks), self.engine.width if levels.size > MIN_SHARED_WORK else 1)
+        return levels
+
+
 @kernel
-def _toss(
+def toss(
     coins: Words, count: int, thresholds: Places, digits: Words, place: int, seed: int, time: int
 ) -> None:
     """Weighted coins for `count` places: whether uniform numbers reach thresholds, read digit by digit.
 
-    Either a place has one of `thresholds`, or each of its bits has its own, in `digits`.
+    `thresholds` has one for each place. If it is empty, `digits` has one for each bit.
     """
-    level, bits = coins[-8 * BLOCKS :], coins[-4 * BLOCKS :]  # level with the threshold so far; next digits
+    tied, bits = coins[-8 * BLOCKS :], coins[-4 * BLOCKS :]  # equal to the threshold so far; next digits
     for first in range(0, count, BLOCKS):
         above = coins[4 * first :]
         for at in range(0, 4 * BLOCKS, 32):
             store(above, at, splat(uint32(0), 32))
-            store(level, at, ~splat(uint32(0), 32))
+            store(tied, at, ~splat(uint32(0), 32))
         for digit in range(DIGITS):
             fill_by_block(bits, place + uint64(first), int64(BLOCKS), seed, time + uint64(digit))
             undecided = False
@@ -59,42 +71,31 @@ def _toss(
                     wanted = _four_of_each(mask, mask)
                 else:
                     wanted = load(digits[digit], 4 * first + at, 32)
-                drawn, was_level = load(bits, at, 32), load(level, at, 32)
-                is_level = was_level & ~(drawn ^ wanted)
-                decided = was_level & (drawn & ~wanted if digit < DIGITS - 1 else drawn | ~wanted)
+                drawn, was_tied = load(bits, at, 32), load(tied, at, 32)
+                is_tied = was_tied & ~(drawn ^ wanted)
+                decided = was_tied & (drawn & ~wanted if digit < DIGITS - 1 else drawn | ~wanted)
                 store(above, at, load(above, at, 32) | decided)
-                store(level, at, is_level)
-                undecided |= any_set(is_level)
+                store(tied, at, is_tied)
+                undecided |= any_set(is_tied)
             if not undecided:
                 break
 
 
 @kernel
-def run_table(
-    start: Ints,
-    edges: NDArray[np.int32],
-    thresholds: Places,
-    state: Words,
-    bases: Places,
-    coins: Words,
-    seed: int,
-    time: int,
-    sweeps: int,
-    until_met: bool,
-    apart: Ints,
-) -> None:
+def _run(start: Ints, edges: NDArray[np.int32], thresholds: Places, batch: Batch) -> None:
     """Samples across the bits. One vector is a site: 128 lower chains, then 128 upper ones."""
+    state, bases, coins, seed, time, sweeps, until_met, apart = batch
     size = len(start) - 1
     for group in range(len(state)):
         bits = state[group]
         for sweep in range(sweeps):
             now = time - uint64(sweep * SWEEP)
             differ = splat(uint32(0), 8)
-            for first in range(0, size, CHUNK):
-                last = min(first + CHUNK, size)
+            for first in range(0, size, BUFFER):
+                last = min(first + BUFFER, size)
                 place = bases[group] + uint64(first)
                 if len(thresholds):
-                    _toss(coins, last - first, thresholds[first:], state[:0], place, seed, now)
+                    toss(coins, last - first, thresholds[first:], state[:0], place, seed, now)
                 else:
                     fill_by_block(coins, place, last - first, seed, now)
                 for site in range(uint64(first), uint64(last)):
@@ -115,66 +116,8 @@ def run_table(
                 break
 
 
-@inline
-def _shifted(bits: Words, at: int, shift: int) -> Vec:
-    following = load(bits, at + 1, RUN)
-    return load(bits, at, RUN) >> shift | following + following << 31 - shift
-
-
 @kernel
-def run_stencil(
-    shifts: NDArray[np.int32],
-    masks: Words,
-    digits: Words,
-    margin: int,
-    state: Words,
-    bases: Places,
-    coins: Words,
-    seed: int,
-    time: int,
-    sweeps: int,
-    until_met: bool,
-    apart: Ints,
-) -> None:
-    """Sites across the bits. A bit that is no site has no edges: it flips at every sweep, in both chains."""
-    colours, directions, _ = shifts.shape
-    words, upper = masks.shape[2], state.shape[1] // 2
-    length = words // colours
-    for sample in range(len(state)):
-        bits = state[sample]
-        for sweep in range(sweeps):
-            now = time - uint64(sweep * SWEEP)
-            if len(digits):
-                _toss(coins, words // 4, bases[:0], digits, bases[sample], seed, now)
-            else:
-                fill_by_block(coins, bases[sample], words // 4, seed, now)
-            differ = splat(uint32(0), RUN)
-            for colour in range(colours):
-                for word in range(colour * length, (colour + 1) * length, RUN):
-                    at = word + (colour + 1) * margin
-                    low, high, down = (
-                        load(bits, at, RUN),
-                        load(bits, upper + at, RUN),
-                        ~load(coins, word, RUN),
-                    )
-                    low_stopped = high_stopped = splat(uint32(0), RUN)
-                    for direction in range(directions):
-                        beside, shift = at + shifts[colour, direction, 0], shifts[colour, direction, 1]
-                        exists = load(masks, 2 * direction * words + word, RUN)
-                        wish = load(masks, (2 * direction + 1) * words + word, RUN) ^ down
-                        low_stopped |= exists & (_shifted(bits, beside, shift) ^ wish ^ low)
-                        high_stopped |= exists & (_shifted(bits, upper + beside, shift) ^ wish ^ high)
-                    store(bits, at, low ^ ~low_stopped)
-                    store(bits, upper + at, high ^ ~high_stopped)
-                    differ |= low ^ low_stopped ^ high ^ high_stopped
-            if any_set(differ):
-                apart[sample, 0] += 1
-            elif until_met:
-                break
-
-
-@kernel
-def unpack(
+def _unpack(
     tree: NDArray[np.int32],
     address: Ints,
     state: Words,

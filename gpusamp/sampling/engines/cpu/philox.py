@@ -8,15 +8,15 @@ the swapped order: each round crosses `a` and `c` over, and so swaps one into th
 
 import numpy as np
 from numba import uint32, uint64
-from numpy.typing import NDArray
 
+from gpusamp.sampling.engines.cpu.batch import Words
 from gpusamp.sampling.engines.cpu.simd import Vec, convert, inline, kernel, load, shuffle, splat, store, view
 from gpusamp.sampling.philox import KEY_STEPS, LOW, MULTIPLIERS
 
 BLOCKS = 32
-"""Blocks made at once. Every fill runs on to a multiple of this."""
-CHUNK = 256
-"""Blocks made ahead of their use, few enough to stay in the nearest cache."""
+"""Blocks made at once. Every fill rounds its count up to a multiple of this."""
+BUFFER = 256
+"""Blocks made in advance: few enough to stay in the nearest cache."""
 
 _FOURS = range(0, BLOCKS, 4)
 _low_halves = shuffle([four + i for four in _FOURS for i in (0, 2, BLOCKS, BLOCKS + 2)])
@@ -60,7 +60,7 @@ def _blocks(seed: int, low: Vec, high: Vec, time: int) -> tuple[Vec, ...]:
 
 
 @kernel
-def fill_by_block(out: NDArray[np.uint32], place: int, count: int, seed: int, time: int) -> None:
+def fill_by_block(out: Words, place: int, count: int, seed: int, time: int) -> None:
     """The blocks of `count` consecutive places, one after the other."""
     for i in range(0, count, BLOCKS):
         places = load(_STEPS, 0, BLOCKS) + (place + uint64(i))
@@ -69,24 +69,16 @@ def fill_by_block(out: NDArray[np.uint32], place: int, count: int, seed: int, ti
 
 
 @inline
-def _store_by_word(out: NDArray[np.uint32], at: int, words: tuple[Vec, ...]) -> None:
+def _store_by_word(out: Words, at: int, words: tuple[Vec, ...]) -> None:
     store(out, at, _by_sixteens(_by_eights(words[0], words[2]), _by_eights(words[1], words[3])))
 
 
 @kernel
-def fill_by_word(
-    out: NDArray[np.uint32],
-    places: NDArray[np.uint32],
-    start: int,
-    stop: int,
-    near: bool,
-    seed: int,
-    time: int,
-) -> None:
+def fill_by_word(out: Words, places: Words, start: int, stop: int, near: bool, seed: int, time: int) -> None:
     """The blocks of `places[:, start:stop]`, eight at a time: their words 0, then 2, then 1, then 3.
 
-    `places` has a row of low words and one of high words. If they are `near`, the high words are all the
-    same, and much of the first three rounds leaves the loop.
+    `places` has a row of low words and one of high words. `near` says that the high words are all equal, so
+    that the compiler can move much of the first three rounds out of the loop.
     """
     if near:
         high = splat(places[1, start], BLOCKS)

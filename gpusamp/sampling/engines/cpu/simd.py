@@ -21,6 +21,7 @@ from gpusamp.compiling import compiled
 
 Vec: TypeAlias = Any
 """A vector value inside a kernel."""
+CACHE_LINE = 64
 
 # Kernels allocate nothing, so they need none of Numba's atomic reference counts (`_nrt`).
 kernel = partial(compiled, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
@@ -31,8 +32,8 @@ inline = numba.njit(
 
 def aligned(shape: tuple[int, ...], allocate: Callable[..., NDArray] = np.empty) -> NDArray[np.uint32]:
     """Words that begin on a cache line."""
-    words = allocate(math.prod(shape) + 16, np.uint32)
-    return words[-words.ctypes.data % 64 // 4 :][: math.prod(shape)].reshape(shape)
+    words = allocate(math.prod(shape) + CACHE_LINE // 4, np.uint32)
+    return words[-words.ctypes.data % CACHE_LINE // 4 :][: math.prod(shape)].reshape(shape)
 
 
 class Vector(types.Type):
@@ -184,9 +185,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def lane(_: Any, vector: Any, index: Any) -> Any:
     """One lane of a vector."""
-    return vector.dtype(vector, index), lambda context, builder, signature, args: builder.extract_element(
-        *args
-    )
+    return vector.dtype(vector, index), lambda context, builder, _, args: builder.extract_element(*args)
 
 
 @intrinsic

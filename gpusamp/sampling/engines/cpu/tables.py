@@ -1,27 +1,37 @@
-"""The plans on tables and stencils on the CPU: each thread runs whole groups."""
+"""What the CPU kernels on a table of edges share: each thread runs whole groups."""
 
+from abc import abstractmethod
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.pool import share
-from gpusamp.sampling.engines.base import Kernel
-from gpusamp.sampling.engines.cpu import integers, parity
-from gpusamp.sampling.engines.cpu.philox import BLOCKS, CHUNK
+from gpusamp.sampling.engines.base import Engine, Kernel
+from gpusamp.sampling.engines.cpu.batch import Batch, Ints, Places
+from gpusamp.sampling.engines.cpu.philox import BLOCKS, BUFFER
 from gpusamp.sampling.engines.cpu.simd import aligned
 from gpusamp.sampling.philox import time_of
-from gpusamp.sampling.plans import IntegerPlan, ParityPlan, StencilPlan, WalkPlan
+from gpusamp.sampling.plans.tables import TablePlan, read_levels
+
+SECOND, SPARE = 4 * BUFFER, 8 * BUFFER
+"""The scratch words hold three buffers of blocks. The second and the third begin here."""
 
 
 class TableKernel(Kernel):
     """The state is (group, words), each group as its plan packs it."""
 
-    def __init__(self, plan: ParityPlan | IntegerPlan | WalkPlan, threads: int) -> None:
-        self.plan, self.threads = plan, threads
-        self.run = _bind(plan)
-        self.random_words = 3 * 4 * (max(CHUNK, plan.places * isinstance(plan, StencilPlan)) + BLOCKS)
+    plan: TablePlan
+    buffer = BUFFER
+    """How many random blocks are made at a time."""
+
+    def __init__(self, plan: TablePlan, engine: Engine) -> None:
+        super().__init__(plan, engine)
+        self.run = self.bind()
+
+    @abstractmethod
+    def bind(self) -> Callable[[Batch], None]:
+        """The compiled sweeps, with the plan's tables filled in."""
 
     def start(self, groups: int, heights: NDArray | None) -> NDArray:
         words = self.plan.pack(heights)
@@ -30,47 +40,32 @@ class TableKernel(Kernel):
         return state
 
     def advance(
-        self,
-        state: NDArray,
-        seed: int,
-        groups: NDArray[np.uint64],
-        horizon: int,
-        sweeps: int,
-        until_met: bool,
-    ) -> NDArray[np.int64]:
+        self, state: NDArray, seed: int, groups: Places, horizon: int, sweeps: int, until_met: bool
+    ) -> Ints:
         bases = groups * self.plan.places
         apart = np.zeros((len(groups), self.plan.group), np.int64)
         when = np.uint64(seed), np.uint64(time_of(self.plan.purpose, horizon))
 
         def run(start: int, stop: int) -> None:
-            part, random = slice(start, stop), aligned((self.random_words,))
-            self.run(state[part], bases[part], random, *when, sweeps, until_met, apart[part])
+            part, random = slice(start, stop), aligned((3 * 4 * (self.buffer + BLOCKS),))
+            self.run(Batch(state[part], bases[part], random, *when, sweeps, until_met, apart[part]))
 
-        share(run, len(groups), self.threads)
+        share(run, len(groups), self.engine.width)
         return apart.ravel()
 
-    def heights(self, state: NDArray, chain: int, picks: NDArray[np.int64]) -> NDArray:
-        plan = self.plan
-        if isinstance(plan, ParityPlan):
-            levels = np.zeros((len(picks), plan.size + 1), np.int32)
-            unpack = partial(parity.unpack, plan.tree, plan.address[chain], state, plan.group, picks, levels)
-            share(unpack, len(picks), self.threads if levels.size > 2**18 else 1)
-        else:
-            levels = plan.read(np, state, chain, picks)
-        return plan.sites.heights(np, levels)
+    def heights(self, state: NDArray, chain: int, picks: Ints) -> NDArray:
+        return self.plan.sites.heights(np, self.levels(state, chain, picks))
+
+    def levels(self, state: NDArray, chain: int, picks: Ints) -> NDArray:
+        """The (picks, free sites + 1) levels of one chain."""
+        return read_levels(np, state, self.plan.group, chain, picks)
+
+    @property
+    def thresholds(self) -> Places:
+        """The plan's thresholds, padded to whole vectors. Empty if the coins are fair."""
+        return padded(self.plan.thresholds if self.plan.weighted else np.zeros(0, np.uint64))
 
 
-def _bind(plan: ParityPlan | IntegerPlan | WalkPlan) -> Callable[..., None]:
-    """The compiled function that runs `plan`, with its tables filled in."""
-    if isinstance(plan, StencilPlan):
-        return partial(parity.run_stencil, plan.shifts, plan.masks, _padded(plan.digits), plan.margin)
-    table = plan.sites.free.start, plan.edges
-    if isinstance(plan, IntegerPlan):
-        return partial(integers.run_heat_bath, *table, plan.geometric, plan.rising)
-    thresholds = _padded(plan.thresholds[: plan.size * plan.weighted])
-    return partial(integers.run_walk if isinstance(plan, WalkPlan) else parity.run_table, *table, thresholds)
-
-
-def _padded(table: NDArray) -> NDArray:
+def padded(table: NDArray) -> NDArray:
     """Lengthen the rows of a table to a whole number of vectors."""
     return np.pad(table, [(0, 0)] * (table.ndim - 1) + [(0, -table.shape[-1] % BLOCKS)])

@@ -1,5 +1,5 @@
-// What every kernel shares. A module is this file, a file of workers, and sweeps.cuh, with no headers, since
-// NVRTC has none. Python defines WORKER, MAX_THREADS and K ahead of them.
+// What every kernel shares. NVRTC has no headers, so Python joins this file, those of a plan and sweeps.cuh,
+// and defines RULE, MAX_THREADS and K ahead of them.
 
 typedef unsigned int u32;
 typedef unsigned long long u64;

@@ -10,20 +10,19 @@ OPTIONS = ("--std=c++17",)
 
 
 class Module(NamedTuple):
-    """What is compiled together: a file, with the sweeps of one of its workers."""
+    """What is compiled together: some files, and the sweeps of one rule that they define."""
 
-    file: str
-    worker: str
+    files: tuple[str, ...]
+    rule: str = ""
+    """The struct that `sweeps.cuh` runs. Empty if the files have a kernel of their own instead."""
     max_threads: int = 1024
     """The largest block of the resident kernel. Fewer threads may each have more registers."""
     k: int = 0
 
     def source(self) -> str:
-        defines = (
-            f"#define WORKER {self.worker}\n#define MAX_THREADS {self.max_threads}\n#define K {self.k}\n"
-        )
-        files = (resources.files(__package__) / name for name in ("common.cuh", self.file, "sweeps.cuh"))
-        return defines + "".join(file.read_text(encoding="utf-8") for file in files)
+        defines = f"#define RULE {self.rule}\n#define MAX_THREADS {self.max_threads}\n#define K {self.k}\n"
+        names = "common.cuh", *self.files, *(["sweeps.cuh"] if self.rule else [])
+        return defines + "".join((resources.files(__package__) / name).read_text("utf-8") for name in names)
 
 
 @cache

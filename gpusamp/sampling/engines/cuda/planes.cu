@@ -1,6 +1,6 @@
 // k-heights as bit planes: plane j holds the bits [h > j], 32 columns to a word.
 //
-// A thread owns a *tile*: a band of 8 rows, one word wide. Tiles are numbered down each column of words, and
+// A thread owns a tile of 8 rows by 32 columns. Tiles are numbered down each column of words, and
 // one more tile is the pinned outside of a window. The state is (tile / 32, chain, plane, row, tile % 32), so
 // that a warp reads consecutive words, and all of a thread's words are at constant offsets from each other.
 //
@@ -12,12 +12,12 @@ constexpr int QUAD = 4, BAND = 8;
 constexpr int ROW = 32, PLANE = BAND * ROW, CHAIN = K * PLANE;  // strides
 constexpr int UNROLLED = K <= 4 ? 4 : 1;                        // planes at once
 
-struct Block {  // a band of rows, or a word of columns
+struct Segment {  // a band of rows, or a word of columns
     int number, size, seam, before, after;  // the last two are positions: see `Axis`
 };
 
 struct Planes {
-    const Block *bands, *words;
+    const Segment *bands, *words;
     u64 quads;
     int band_count, word_count;
 };
@@ -47,7 +47,7 @@ struct Tile {
     INLINE Tile(const Planes& p, int index) {
         if (index >= p.band_count * p.word_count) return;
         const int b = index % p.band_count, w = index / p.band_count;
-        const Block band = p.bands[b], word = p.words[w];
+        const Segment band = p.bands[b], word = p.words[w];
         at = offset_of(p, b, w, 0);
         north = offset_of(p, band.before / BAND, w, band.before % BAND);
         south = offset_of(p, band.after / BAND, w, band.after % BAND);
@@ -118,7 +118,7 @@ struct Layers : Tile {
     }
 };
 
-// With two choices the coin decides. With three, `middle` overrules it: the face stays level with them.
+// With two choices the coin decides. With three, `middle` overrules it: the face takes the middle one.
 struct HeatBath : Tile {
     Four coin[2], middle[2];
     u32 seam_rows, seam_cols, rolled = 1;  // the low half of the time of those dice; no sweep has an odd one
@@ -149,7 +149,7 @@ struct HeatBath : Tile {
     }
 
     // Move these faces of a row in both chains, and return where the chains then differ.
-    INLINE u32 move(const Row& r, u32 heads, u32 level, u32 moving) const {
+    INLINE u32 move(const Row& r, u32 heads, u32 middle, u32 moving) const {
         Neighbours here[2] = {around(r, 0), around(r, CHAIN)};
         u32 may[2] = {~0u, ~0u}, reached[2] = {heads, heads}, gap = 0;
 #pragma unroll UNROLLED
@@ -161,8 +161,8 @@ struct HeatBath : Tile {
                 next[c] = may[c] & reached[c];
                 if (j < K - 1) {
                     const Neighbours above = around(r, c * CHAIN + (j + 1) * PLANE);
-                    next[c] |= above.some | (may[c] & level & here[c].every);
-                    may[c] = here[c].every, reached[c] = heads & (above.some | ~level), here[c] = above;
+                    next[c] |= above.some | (may[c] & middle & here[c].every);
+                    may[c] = here[c].every, reached[c] = heads & (above.some | ~middle), here[c] = above;
                 }
                 r.own[c * CHAIN + j * PLANE] = (own & ~moving) | (next[c] & moving);
             }

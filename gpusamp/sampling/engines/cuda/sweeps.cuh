@@ -1,12 +1,12 @@
-// Two ways to run the sweeps of any plan. Its `Worker` is one thread's share of one group of chains:
+// Two ways to run the sweeps of any plan. An instance of its `Rule` is one thread's share of one group of chains:
 //
-//   Worker(plan, index, team)                the `index`-th of `team` threads
+//   Rule(plan, index, team)                  the `index`-th of `team` threads
 //   void run(state, stream, phase, differ)   do its part of a phase; mark in `differ` the samples whose
 //                                            chains differ at a site that it has moved
 //
 // No two sites of a phase depend on each other, so threads wait only between phases.
 
-using Worker = WORKER;
+using Rule = RULE;
 
 INLINE void report(const Four& found, u32* differ) {
 #pragma unroll
@@ -25,7 +25,7 @@ INLINE bool tally(const Batch& batch, u64 group, int word, u32* differ) {
 
 // Groups that fit in shared memory: a team of threads runs all the sweeps of one, and a block holds several.
 extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1)
-resident(Batch batch, Worker::Plan plan, u64 time, int sweeps, int until_met, int team) {
+resident(Batch batch, Rule::Plan plan, u64 time, int sweeps, int until_met, int team) {
     extern __shared__ Four shared[];
     const int slot = threadIdx.x / team, index = threadIdx.x % team, words = batch.words;
     const int group = blockIdx.x * (blockDim.x / team) + slot;
@@ -36,14 +36,14 @@ resident(Batch batch, Worker::Plan plan, u64 time, int sweeps, int until_met, in
     if (present)
         for (int i = index; i < words / 4; i += team) ((Four*)state)[i] = home[i];
     if (index == 0) *(Four*)differ = {};
-    Worker worker(plan, index, team);
+    Rule rule(plan, index, team);
     Stream stream = {batch.keys, present ? batch.bases[group] : 0, time};
     __syncthreads();
 
     for (int sweep = 0; sweep < sweeps; sweep++, stream.time -= SWEEP) {
         Four found = {};
         for (int phase = 0; phase < batch.phases; phase++) {
-            if (present) worker.run(state, stream, phase, found);
+            if (present) rule.run(state, stream, phase, found);
             if (phase == batch.phases - 1) report(found, differ);
             __syncthreads();
         }
@@ -57,11 +57,11 @@ resident(Batch batch, Worker::Plan plan, u64 time, int sweeps, int until_met, in
 }
 
 // Larger groups stay in device memory. A launch is one phase, with `blocks` blocks for each group.
-extern "C" __global__ void streaming(Batch batch, Worker::Plan plan, u64 time, int phase, int blocks) {
+extern "C" __global__ void streaming(Batch batch, Rule::Plan plan, u64 time, int phase, int blocks) {
     const u64 group = blockIdx.x / blocks;
-    Worker worker(plan, blockIdx.x % blocks * blockDim.x + threadIdx.x, blocks * blockDim.x);
+    Rule rule(plan, blockIdx.x % blocks * blockDim.x + threadIdx.x, blocks * blockDim.x);
     Four found = {};
-    worker.run(batch.state + group * batch.words, {batch.keys, batch.bases[group], time}, phase, found);
+    rule.run(batch.state + group * batch.words, {batch.keys, batch.bases[group], time}, phase, found);
     report(found, batch.differ + 4 * group);
 }
 

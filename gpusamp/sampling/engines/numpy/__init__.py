@@ -1,17 +1,22 @@
 """The NumPy engine: the definition of every dynamics, on plain heights, for reading and for testing."""
 
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
-from gpusamp.sampling.engines.base import Engine, Kernel
-from gpusamp.sampling.engines.numpy.planes import PlaneKernel
-from gpusamp.sampling.engines.numpy.tables import TableKernel
-from gpusamp.sampling.plans import PlanePlan
+from gpusamp.sampling.engines.base import Engine
+from gpusamp.sampling.engines.numpy import integers, parity, planes, stencil, walk
 
 
 class NumpyEngine(Engine):
     name = "numpy"
+    kernels: ClassVar = {
+        "planes": planes.PlaneKernel,
+        "stencil": stencil.StencilKernel,
+        "parity": parity.ParityKernel,
+        "integers": integers.IntegerKernel,
+        "walk": walk.WalkKernel,
+    }
     xp = np
     width = 16
     working_bytes = 2**21  # its temporaries are some hundred times the packed state that this measures
@@ -19,6 +24,3 @@ class NumpyEngine(Engine):
 
     def describe(self) -> str:
         return f"NumPy {np.__version__}"
-
-    def compile(self, plan: Any) -> Kernel:
-        return PlaneKernel(plan) if isinstance(plan, PlanePlan) else TableKernel(plan)

@@ -6,9 +6,13 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.sampling.engines.base import Kernel
+from gpusamp.sampling.engines.base import Engine
+from gpusamp.sampling.engines.numpy.base import NumpyKernel, check_sweep_memory
 from gpusamp.sampling.philox import block, time_of
 from gpusamp.sampling.plans.planes import QUAD, WORD, Axis, PlanePlan
+
+BYTES_PER_POSITION = 50
+"""A bound on the memory of a sweep, for each bit of one draw."""
 
 
 def heat_bath(low: NDArray, high: NDArray, die: NDArray) -> NDArray:
@@ -17,17 +21,20 @@ def heat_bath(low: NDArray, high: NDArray, die: NDArray) -> NDArray:
 
 
 def layers(heights: NDArray, low: NDArray, high: NDArray, coin: NDArray, parity: int) -> NDArray:
-    """Each face adds or removes, as its coin says, the one layer of this parity that it might."""
+    """Each face adds or removes a layer of this parity, as its coin says, if its neighbours allow it."""
     adds = coin & ((heights + 1) % 2 == parity) & (heights < high)
     removes = ~coin & (heights % 2 == parity) & (heights > low)
     return heights + adds - removes
 
 
-class PlaneKernel(Kernel):
+class PlaneKernel(NumpyKernel):
     """The state is the heights, (chain, sample, rows + 1, cols + 1): the extra row and column are outside."""
 
-    def __init__(self, plan: PlanePlan) -> None:
-        self.plan = plan
+    plan: PlanePlan
+
+    def __init__(self, plan: PlanePlan, engine: Engine) -> None:
+        super().__init__(plan, engine)
+        check_sweep_memory(BYTES_PER_POSITION * plan.rows.outside * plan.cols.outside)
         self.rows, self.cols = plan.rows.cells[:, None], plan.cols.cells
         self.north, self.south = _neighbours(plan.rows)
         self.west, self.east = _neighbours(plan.cols)
@@ -41,29 +48,15 @@ class PlaneKernel(Kernel):
             state[..., :-1, :-1] = heights
         return state
 
-    def advance(
-        self,
-        state: NDArray,
-        seed: int,
-        groups: NDArray[np.uint64],
-        horizon: int,
-        sweeps: int,
-        until_met: bool,
-    ) -> NDArray[np.int64]:
-        apart = np.zeros(len(groups), np.int64)
-        for sweep in range(horizon, horizon - sweeps, -1):
-            draws = self._draws(seed, groups, time_of(self.plan.purpose, sweep))
-            if self.plan.layers:
-                randomness = [self._on_faces(next(draws)) == 1 for _ in range(self.plan.phases)]
-            else:
-                randomness = [self._on_faces(_dice(draws))] * self.plan.phases
-            for phase, values in enumerate(randomness):
-                self.update(state, phase, values)
-            differ = (state[0, :, :-1, :-1] != state[1, :, :-1, :-1]).any(axis=(1, 2))
-            apart += differ
-            if until_met and not differ.any():
-                break
-        return apart
+    def sweep(self, state: NDArray, seed: int, groups: NDArray[np.uint64], sweep: int) -> NDArray:
+        draws = self._draws(seed, groups, time_of(self.plan.purpose, sweep))
+        if self.plan.layers:
+            randomness = [self._on_faces(next(draws)) == 1 for _ in range(self.plan.phases)]
+        else:
+            randomness = [self._on_faces(_dice(draws))] * self.plan.phases
+        for phase, values in enumerate(randomness):
+            self.update(state, phase, values)
+        return (state[0, :, :-1, :-1] != state[1, :, :-1, :-1]).any(axis=(1, 2))
 
     def update(self, state: NDArray, phase: int, values: NDArray) -> None:
         """One phase of a sweep, with a coin or a die for each face."""
@@ -83,15 +76,13 @@ class PlaneKernel(Kernel):
     def _draws(self, seed: int, samples: NDArray[np.uint64], time: int) -> Iterator[NDArray[np.int8]]:
         """The bits of one draw after another, as (row in quad, sample, quad, word, column in word)."""
         plan = self.plan
-        quads = (2 * plan.rows.blocks[:, None] + [0, 1]).reshape(-1, 1)
-        places = samples[:, None, None] * plan.places + (plan.cols.blocks * plan.quads + quads).astype(
-            np.uint64
-        )
+        quads = (2 * plan.rows.segments[:, None] + [0, 1]).reshape(-1, 1)
+        positions = (plan.cols.segments * plan.quads + quads).astype(np.uint64)
+        places = samples[:, None, None] * plan.places + positions
         for draw in count():
             words = block(seed, places, time + draw).astype("<u4")[..., None]
-            yield np.moveaxis(np.unpackbits(words.view(np.uint8), axis=-1, bitorder="little"), 3, 0).view(
-                np.int8
-            )
+            bits = np.unpackbits(words.view(np.uint8), axis=-1, bitorder="little")
+            yield np.moveaxis(bits, 3, 0).view(np.int8)
 
     def _on_faces(self, values: NDArray) -> NDArray:
         """Rearrange values, laid out like a draw, to (sample, row, column)."""

@@ -1,17 +1,14 @@
-"""The one-in-three bits of the heat-bath's dice, exactly. The NumPy engine's `_dice` defines them."""
+"""The bits that send a face to the middle of three choices. The NumPy engine's `_dice` defines them."""
 
-import numpy as np
 from numba import uint64
-from numpy.typing import NDArray
 
-from gpusamp.sampling.engines.cpu.philox import CHUNK, fill_by_word
+from gpusamp.sampling.engines.cpu.batch import Words
+from gpusamp.sampling.engines.cpu.philox import BUFFER, fill_by_word
 from gpusamp.sampling.engines.cpu.simd import Vec, any_set, concatenate, inline, kernel, load, store
 
-Words = NDArray[np.uint32]
-
 SURE_DRAWS = 6
-"""Draws after the coins that eight quads mostly need, and that are cheaper made in bulk."""
-SPARE = SURE_DRAWS + 1, 4 * CHUNK
+"""Eight quads usually need this many draws after the coins, so these are made in bulk."""
+SPARE = SURE_DRAWS + 1, 4 * BUFFER
 """The shape of the scratch words."""
 
 
@@ -42,8 +39,8 @@ def roll(
     middles: Words, places: Words, start: int, stop: int, near: bool, seed: int, time: int, spare: Words
 ) -> None:
     """For each face of quads `start .. stop-1`, whether its digit is 2."""
-    for first in range(start, stop, CHUNK):
-        last = min(first + CHUNK, stop)
+    for first in range(start, stop, BUFFER):
+        last = min(first + BUFFER, stop)
         for draw in range(1, SURE_DRAWS + 1):
             fill_by_word(spare[draw], places, first, last, near, seed, time + uint64(draw))
         for quad in range(first, last, 8):
@@ -58,8 +55,5 @@ def roll(
                 waiting, middle = _serve(waiting, middle, bits[0], bits[1])
                 waiting, middle = _serve(waiting, middle, bits[2], bits[3])
                 draw += 1
-            store(
-                middles,
-                4 * quad,
-                concatenate(concatenate(middle[0], middle[2]), concatenate(middle[1], middle[3])),
-            )
+            even, odd = concatenate(middle[0], middle[2]), concatenate(middle[1], middle[3])
+            store(middles, 4 * quad, concatenate(even, odd))

@@ -1,4 +1,4 @@
-"""k-heights as bit planes on the CPU: sharing the work between threads, and patching the last doubts."""
+"""k-heights as bit planes on the CPU: sharing the work between threads, and patching disagreements."""
 
 import math
 from functools import partial
@@ -8,71 +8,63 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.pool import share
-from gpusamp.sampling.engines.base import Kernel
-from gpusamp.sampling.engines.cpu.dice import SPARE
+from gpusamp.sampling.engines.base import Engine, Kernel
+from gpusamp.sampling.engines.cpu.batch import MIN_SHARED_WORK, Batch, Ints, Places, Words
 from gpusamp.sampling.engines.cpu.philox import BLOCKS
-from gpusamp.sampling.engines.cpu.plane_layout import (
-    EVEN_BITS,
-    LANES,
-    ROWS,
-    TILE,
-    Ints,
-    Places,
-    Words,
-    lay_out,
-)
-from gpusamp.sampling.engines.cpu.plane_sweeps import find_doubt, locate, move, run, tally, unpack
+from gpusamp.sampling.engines.cpu.planes.dice import SPARE
+from gpusamp.sampling.engines.cpu.planes.layout import EVEN_BITS, LANES, TILE_ROWS, TILE_WORDS, lay_out
+from gpusamp.sampling.engines.cpu.planes.strips import strips_of, surround
+from gpusamp.sampling.engines.cpu.planes.sweeps import find_disagreement, locate, move, run, tally, unpack
 from gpusamp.sampling.engines.cpu.simd import aligned
-from gpusamp.sampling.engines.cpu.strips import strips_of, surround
 from gpusamp.sampling.philox import time_of
 from gpusamp.sampling.plans.planes import QUAD, WORD, PlanePlan
 
-SQUARE = ROWS // 2
-"""The side of a quarter of a tile: how finely doubt is located."""
+QUARTER = TILE_ROWS // 2
+"""The side of a quarter of a tile: the resolution at which disagreement is located."""
 SHARED_WORDS = 2**17
 """From this many words in a plane, one phase is long enough to be worth sharing between threads."""
+MAX_PATCHED_K = 4
+"""Above this k, it is not known how far the disagreement from a pinned edge reaches."""
+MIN_PATCHES = 8
+"""A grid is patched only if it has the area of this many patches."""
+MAX_PATCHED_SHARE = 0.5
+"""Patching more than this share of the tiles is no cheaper than a whole rerun."""
 
 
 class PlaneKernel(Kernel):
     """The state is (stack, plane, columns of words + 1, words in a column)."""
 
-    def __init__(self, plan: PlanePlan, threads: int) -> None:
-        self.plan, self.threads = plan, threads
+    plan: PlanePlan
+
+    def __init__(self, plan: PlanePlan, engine: Engine) -> None:
+        super().__init__(plan, engine)
+        self.threads = engine.width
         self.layout, self.sources = lay_out(plan)
         self.stacked = len(self.layout.rows)
         self.words = plan.cols.count * self.layout.span
-        self.tiles = plan.cols.count, self.layout.span // ROWS
+        self.tiles = plan.cols.count, self.layout.span // TILE_ROWS
         self.everywhere = strips_of(np.ones((1, *self.tiles), bool))[0]
         faces = (1 << np.append(plan.cols.sizes, WORD)[:, None]) - 1
-        self.extremes = _both_chains(0, faces, np.arange(TILE) // LANES % 2).astype(np.uint32)
+        self.extremes = _both_chains(0, faces, np.arange(TILE_WORDS) // LANES % 2).astype(np.uint32)
         """For each column, any one of its tiles with the chains at 0 and at k."""
         self.reach = 2 ** max(plan.k - 2, 0)
-        """Doubt from a pinned edge seldom passes so many squares, for k <= 4."""
-        side = 2 * (self.reach + 1) * SQUARE
-        if (
-            plan.k <= 4
-            and self.stacked == 1
-            and min(plan.shape) > side
-            and math.prod(plan.shape) >= 8 * side**2
-        ):
-            self.patch_faces = 2 * side**2 * (threads if self.words >= SHARED_WORDS else 1)
+        """The disagreement from a pinned edge seldom reaches further than this many quarters."""
+        side = 2 * (self.reach + 1) * QUARTER
+        is_large = min(plan.shape) > side and math.prod(plan.shape) >= MIN_PATCHES * side**2
+        if plan.k <= MAX_PATCHED_K and self.stacked == 1 and is_large:
+            self.patch_faces = 2 * side**2 * (self.threads if self.words >= SHARED_WORDS else 1)
 
     def start(self, groups: int, heights: NDArray | None) -> Words:
         state = aligned((-(-groups // self.stacked), self.plan.k, len(self.extremes), len(self.sources)))
         if heights is None:
-            target, words = (
-                state.reshape(*state.shape[:3], len(self.sources) // TILE, TILE),
-                self.extremes[:, None],
-            )
+            target = state.reshape(*state.shape[:3], len(self.sources) // TILE_WORDS, TILE_WORDS)
+            words = self.extremes[:, None]
         else:
             lower, upper = self.plan.pack(heights)
             words = np.concatenate([_both_chains(lower, upper, parity) for parity in (0, 1)], axis=-1)
             target, words = state, words.take(self.sources, axis=-1)
-        share(
-            lambda start, stop: np.copyto(target[start:stop], words),
-            len(state),
-            self._threads_for(state.size),
-        )
+        threads = self._threads_for(state.size)
+        share(lambda start, stop: np.copyto(target[start:stop], words), len(state), threads)
         return state
 
     def advance(
@@ -95,31 +87,33 @@ class PlaneKernel(Kernel):
         return apart.ravel()[: len(groups)]
 
     def patch(self, state: Words, seed: int, groups: Places, horizon: int, widen: int) -> NDArray[np.bool_]:
-        squares = self._doubt(state)
-        rows, cols = (-(-length // SQUARE) for length in self.plan.shape)
-        doubt = squares[:, :cols, :rows]  # a last square may hold no faces
-        for lines, axis in (doubt, self.plan.cols), (doubt.swapaxes(1, 2), self.plan.rows):
-            if axis.count < axis.total:  # the rim of a window is always in doubt
+        quarters = self._disagreement(state)
+        rows, cols = (-(-length // QUARTER) for length in self.plan.shape)
+        marked = quarters[:, :cols, :rows]  # a last quarter may hold no faces
+        for lines, axis in (marked, self.plan.cols), (marked.swapaxes(1, 2), self.plan.rows):
+            if axis.count < axis.total:  # the chains always disagree at the rim of a window
                 lines[:, : 2 * self.reach] = lines[:, -2 * self.reach :] = False
-        doubt[:] = surround(doubt, widen * self.reach)
-        moved = squares[:, ::2, ::2] | squares[:, 1::2, ::2] | squares[:, ::2, 1::2] | squares[:, 1::2, 1::2]
-        moved[moved.mean(axis=(1, 2)) > 0.5] = False  # no cheaper than a whole rerun
+        marked[:] = surround(marked, widen * self.reach)
+        columns = quarters[:, ::2] | quarters[:, 1::2]
+        moved = columns[:, :, ::2] | columns[:, :, 1::2]
+        moved[moved.mean(axis=(1, 2)) > MAX_PATCHED_SHARE] = False
         self._rerun(state, moved, seed, groups, horizon)
-        return np.count_nonzero(self._doubt(state), axis=(1, 2)) == 0
+        return np.count_nonzero(self._disagreement(state), axis=(1, 2)) == 0
 
-    def _doubt(self, state: Words) -> NDArray[np.bool_]:
-        """(stack, column, row): the squares in which the chains differ."""
-        squares = np.zeros((len(state), 2 * self.tiles[0], 2 * self.tiles[1]), bool)
-        share(partial(find_doubt, self.layout, state, squares), len(state), self._threads_for(state.size))
-        return squares
+    def _disagreement(self, state: Words) -> NDArray[np.bool_]:
+        """(stack, column, row): the quarters of tiles in which the chains differ."""
+        quarters = np.zeros((len(state), 2 * self.tiles[0], 2 * self.tiles[1]), bool)
+        find = partial(find_disagreement, self.layout, state, quarters)
+        share(find, len(state), self._threads_for(state.size))
+        return quarters
 
     def _rerun(self, state: Words, moved: NDArray[np.bool_], seed: int, groups: Places, horizon: int) -> None:
         """Rerun some tiles in place, with those around them pinned, and keep the tighter bounds."""
-        (stack, word, tile), ghosts = np.nonzero(surround(moved, 1)), self.layout.ghosts
-        tiles, read = state.reshape(*state.shape[:3], -1, TILE), (stack, slice(None), word, tile + 1)
+        (stack, word, tile), halo = np.nonzero(surround(moved, 1)), self.layout.halo
+        tiles, read = state.reshape(*state.shape[:3], -1, TILE_WORDS), (stack, slice(None), word, tile + 1)
         before = tiles[read]
         tiles[read] = self.extremes[word, None]
-        state[..., ghosts[:, 0]] = state[..., ghosts[:, 1]]
+        state[..., halo[:, 0]] = state[..., halo[:, 1]]
         bases, uncounted = groups[:, None] * self.plan.places, np.full((len(state), 1), -1)
         self._run(state, bases, strips_of(moved), seed, horizon, horizon, False, uncounted)
         after = tiles[read]
@@ -148,23 +142,13 @@ class PlaneKernel(Kernel):
         until_met: bool,
         apart: Ints,
     ) -> None:
-        """Move the first stacks, as many as have strips, with each stack on one thread."""
+        """Move each stack that has a range in `strips`, on one thread."""
         (table, own), when = strips, (np.uint64(seed), np.uint64(time_of(self.plan.purpose, horizon)))
 
         def stacks(start: int, stop: int) -> None:
-            some, scratch = slice(start, stop), (*self._scratch(table), self._spare())
-            run(
-                self.layout,
-                state[some],
-                bases[some],
-                table,
-                own[some],
-                *scratch,
-                *when,
-                sweeps,
-                until_met,
-                apart[some],
-            )
+            some, (places, random) = slice(start, stop), self._scratch(table)
+            batch = Batch(state[some], bases[some], random, *when, sweeps, until_met, apart[some])
+            run(self.layout, batch, table, own[some], places, self._spare())
 
         share(stacks, len(own), self.threads)
 
@@ -178,8 +162,7 @@ class PlaneKernel(Kernel):
             share(partial(columns, phase), self.plan.cols.count, self.threads, pieces_each=2)
 
     def _threads_for(self, words: int) -> int:
-        """One pass over a little memory is quicker than waking a thread."""
-        return self.threads if words > 2**18 else 1
+        return self.threads if words > MIN_SHARED_WORK else 1
 
     def _scratch(self, strips: Ints) -> tuple[Words, Words]:
         """Room for the places of the quads of one stack's strips, and for their random words."""

@@ -1,4 +1,4 @@
-"""The compiled sweeps of k-heights as bit planes. `plane_layout.py` describes the layout."""
+"""The compiled sweeps of k-heights as bit planes. `layout.py` describes the layout."""
 
 from typing import Any
 
@@ -7,19 +7,11 @@ from numba import int8, int64, none, uint32, uint64
 from numba.extending import overload
 from numpy.typing import NDArray
 
-from gpusamp.sampling.engines.cpu.dice import roll
+from gpusamp.sampling.engines.cpu.batch import Batch, Ints, Places, Words
 from gpusamp.sampling.engines.cpu.philox import fill_by_word
-from gpusamp.sampling.engines.cpu.plane_layout import (
-    EVEN_BITS,
-    LANES,
-    TILE,
-    Column,
-    Ints,
-    Layout,
-    Places,
-    Words,
-)
-from gpusamp.sampling.engines.cpu.plane_moves import heat_bath, layer
+from gpusamp.sampling.engines.cpu.planes.dice import roll
+from gpusamp.sampling.engines.cpu.planes.layout import EVEN_BITS, LANES, TILE_WORDS, Column, Layout
+from gpusamp.sampling.engines.cpu.planes.moves import heat_bath, layer
 from gpusamp.sampling.engines.cpu.simd import (
     Vec,
     any_set,
@@ -35,13 +27,14 @@ from gpusamp.sampling.engines.cpu.simd import (
 from gpusamp.sampling.philox import SWEEP
 
 _QUARTERS = np.array(
-    [bits * (np.arange(TILE) // 4 % 2 == half) for bits in (0xFFFF, 0xFFFF0000) for half in (0, 1)], np.uint32
+    [bits * (np.arange(TILE_WORDS) // 4 % 2 == half) for bits in (0xFFFF, 0xFFFF0000) for half in (0, 1)],
+    np.uint32,
 )
 
 
 @inline
 def _column(layout: Layout, word: int) -> tuple[Column, Column, bool]:
-    """A column; the same if it is like most, with constant shifts that cost nothing; and whether it is."""
+    """Returns a column, a copy with the constant shifts of an inner column, and whether the copy is right."""
     table = layout.columns
     column = Column(
         table[word, 0], table[word, 1], table[word, 2], table[word, 3], table[word, 4], table[word, 5]
@@ -51,15 +44,15 @@ def _column(layout: Layout, word: int) -> tuple[Column, Column, bool]:
 
 
 @inline
-def _renew_ghosts(ghosts: Ints, stack: Words, column: int) -> None:
-    for ghost in range(len(ghosts)):
-        store(stack, column + ghosts[ghost, 0], load(stack, column + ghosts[ghost, 1], 1))
+def _renew_halo(halo: Ints, stack: Words, column: int) -> None:
+    for i in range(len(halo)):
+        store(stack, column + halo[i, 0], load(stack, column + halo[i, 1], 1))
 
 
 @inline
 def _layers(layout: Layout, stack: Words, random: Words, phase: int, strip: Ints) -> None:
     (k, words, height), end = stack.shape, strip[3] + strip[2] - strip[1]
-    word, top, coins = strip[0], TILE + 2 * strip[1], random[0, strip[3] : end]
+    word, top, coins = strip[0], TILE_WORDS + 2 * strip[1], random[0, strip[3] : end]
     column, plain, is_plain = _column(layout, word)
     for plane in range(phase, k, 2):
         start, ends = (plane * words + word) * height, (plane == 0, plane == k - 1)
@@ -71,14 +64,14 @@ def _layers(layout: Layout, stack: Words, random: Words, phase: int, strip: Ints
             layer(stack, start + top, coins, plain, (False, False))
         else:
             layer(stack, start + top, coins, column, ends)
-        _renew_ghosts(layout.ghosts, stack, start)
+        _renew_halo(layout.halo, stack, start)
 
 
 @inline
 def _heat_bath(layout: Layout, stack: Words, random: Words, phase: int, strip: Ints) -> None:
     (k, words, height), end = stack.shape, strip[3] + strip[2] - strip[1]
     word, dice = strip[0], (random[0, strip[3] : end], random[1, strip[3] : end])
-    top, seam_rows = word * height + TILE + 2 * strip[1], layout.seam_rows[strip[1] :]
+    top, seam_rows = word * height + TILE_WORDS + 2 * strip[1], layout.seam_rows[strip[1] :]
     column, plain, is_plain = _column(layout, word)
     if not is_plain or column.seam >= 0:
         heat_bath(stack, top, dice, column, phase & 1, seam_rows, phase >= 2)
@@ -87,7 +80,7 @@ def _heat_bath(layout: Layout, stack: Words, random: Words, phase: int, strip: I
     else:
         heat_bath(stack, top, dice, plain, 1, seam_rows, False)
     for plane in range(k):
-        _renew_ghosts(layout.ghosts, stack, (plane * words + word) * height)
+        _renew_halo(layout.halo, stack, (plane * words + word) * height)
 
 
 def _dynamics(
@@ -131,7 +124,7 @@ def move(
 
 @kernel
 def locate(layout: Layout, bases: Places, strips: Ints, places: Words) -> bool:
-    """Fill in the places of the quads of a stack, whose samples begin at `bases`. Say if all are near."""
+    """Fill in the `places` of a stack's quads. Returns whether their high words are all equal."""
     i, spread = 0, uint64(0)
     for strip in strips:
         for quad in range(strip[1] // 4, strip[2] // 4):
@@ -145,41 +138,43 @@ def locate(layout: Layout, bases: Places, strips: Ints, places: Words) -> bool:
 
 
 @inline
-def _doubt(layout: Layout, stack: Words, sample: int, word: int, tile: int) -> Vec:
+def _disagreement(layout: Layout, stack: Words, sample: int, word: int, tile: int) -> Vec:
     """The faces of a tile, counted from the margin, at which the chains of one sample differ."""
-    difference = splat(uint32(0), TILE)
+    difference = splat(uint32(0), TILE_WORDS)
     for plane in range(len(stack)):
-        both = load(stack[plane, word], tile * TILE, TILE)
+        both = load(stack[plane, word], tile * TILE_WORDS, TILE_WORDS)
         difference |= both ^ both >> 1
-    return difference & load(layout.owned[sample], tile * TILE, TILE)
+    return difference & load(layout.owned[sample], tile * TILE_WORDS, TILE_WORDS)
 
 
 @inline
 def _differ(layout: Layout, stack: Words, sample: int) -> bool:
     for word in range(len(layout.columns)):
-        for tile in range(layout.rows[sample, 0] // TILE, layout.rows[sample, -1] // TILE + 1):
-            if any_set(_doubt(layout, stack, sample, word, tile)):
+        for tile in range(layout.rows[sample, 0] // TILE_WORDS, layout.rows[sample, -1] // TILE_WORDS + 1):
+            if any_set(_disagreement(layout, stack, sample, word, tile)):
                 return True
     return False
 
 
 @kernel
-def find_doubt(layout: Layout, state: Words, squares: NDArray[np.bool_], start: int, stop: int) -> None:
-    """Mark in `squares`, (stack, column, row), the quarters of tiles in which these stacks are in doubt."""
+def find_disagreement(
+    layout: Layout, state: Words, quarters: NDArray[np.bool_], start: int, stop: int
+) -> None:
+    """Mark in `quarters`, (stack, column, row), the quarters of tiles in which the chains differ."""
     for i in range(start, stop):
-        for word in range(squares.shape[1] // 2):
-            for tile in range(squares.shape[2] // 2):
-                doubt = _doubt(layout, state[i], 0, word, tile + 1)
-                for quarter in range(4 if any_set(doubt) else 0):
-                    marked = any_set(doubt & load(_QUARTERS, quarter * TILE, TILE))
-                    squares[i, 2 * word + quarter // 2, 2 * tile + quarter % 2] = marked
+        for word in range(quarters.shape[1] // 2):
+            for tile in range(quarters.shape[2] // 2):
+                faces = _disagreement(layout, state[i], 0, word, tile + 1)
+                for quarter in range(4 if any_set(faces) else 0):
+                    marked = any_set(faces & load(_QUARTERS, quarter * TILE_WORDS, TILE_WORDS))
+                    quarters[i, 2 * word + quarter // 2, 2 * tile + quarter % 2] = marked
 
 
 @kernel
 def tally(layout: Layout, stack: Words, sweep: int, apart: Ints) -> bool:
     """Count this sweep for the samples whose chains still differ, and say whether any do.
 
-    A sample whose `apart` lags behind `sweep` has met, and is not looked at: so -1 turns the count off.
+    A sample whose `apart` is below `sweep` has met, and is skipped. So -1 turns the count off.
     """
     some = False
     for sample in range(len(apart)):
@@ -191,21 +186,10 @@ def tally(layout: Layout, stack: Words, sweep: int, apart: Ints) -> bool:
 
 @kernel
 def run(
-    layout: Layout,
-    state: Words,
-    bases: Places,
-    strips: Ints,
-    own_strips: Ints,
-    places: Words,
-    random: Words,
-    spare: Words | None,
-    seed: int,
-    time: int,
-    sweeps: int,
-    until_met: bool,
-    apart: Ints,
+    layout: Layout, batch: Batch, strips: Ints, own_strips: Ints, places: Words, spare: Words | None
 ) -> None:
-    """All the sweeps of one stack after another, which so stays in the cache, each on its own strips."""
+    """Run all the sweeps of one stack before the next, so that it stays in the cache."""
+    state, bases, random, seed, time, sweeps, until_met, apart = batch
     for i in range(len(state)):
         stack, moved = state[i], strips[own_strips[i, 0] : own_strips[i, 1]]
         near = locate(layout, bases[i], moved, places)

@@ -1,22 +1,23 @@
 """Which tiles of a stack to move, as *strips*: rows (column of words, first slot, last slot + 1, offset).
 
-The offset is where a strip's random words begin, those of one stack's strips being laid end to end.
+The random words of a stack's strips are laid end to end. The offset is where those of one strip begin.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.sampling.engines.cpu.plane_layout import ROWS
+from gpusamp.sampling.engines.cpu.batch import Ints
+from gpusamp.sampling.engines.cpu.planes.layout import TILE_ROWS
 
 
-def strips_of(tiles: NDArray[np.bool_]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The strips that cover the chosen tiles, (stack, column, tile); and each stack's (first, last + 1) one.
+def strips_of(tiles: NDArray[np.bool_]) -> tuple[Ints, Ints]:
+    """The strips that cover the chosen (stack, column, row) tiles, and each stack's range of strips.
 
     >>> [part.tolist() for part in strips_of(np.array([[[1, 1, 0, 1]], [[0, 1, 0, 0]]], bool))]
     [[[0, 0, 64, 0], [0, 96, 128, 64], [0, 32, 64, 0]], [[0, 2], [2, 3]]]
     """
     stack, word, edge = np.nonzero(np.diff(tiles, prepend=False, append=False))
-    stack, word, top, bottom = stack[::2], word[::2], ROWS * edge[::2], ROWS * edge[1::2]
+    stack, word, top, bottom = stack[::2], word[::2], TILE_ROWS * edge[::2], TILE_ROWS * edge[1::2]
     first = np.searchsorted(stack, np.arange(len(tiles) + 1))
     before = np.append(0, np.cumsum(bottom - top))
     strips = np.column_stack([word, top, bottom, before[:-1] - before[first[stack]]])

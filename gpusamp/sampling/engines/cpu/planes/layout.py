@@ -4,37 +4,36 @@ The 32 faces of a row in a column of words are kept as two words, one for the ev
 odd, with each face's lower and upper chain in adjacent bits. Then half of the neighbours to the side need no
 shift, and a colour of the checkerboard is whole words.
 
-A row sits in one *slot* of its column, and 32 slots make a *tile* of four vectors: (row parity, face
+A row sits in one *slot* of its column, and 32 slots make a tile of four vectors: (row parity, face
 parity). A vector has one row of each of eight quads, then the row two below: the order in which Philox
-yields its words. So the rows above and below are another vector as it stands, and the same shuffled.
+yields its words. So one vertical neighbour is another vector of the tile, and the other is its shuffle.
 
 Wherever the row before or after is not in the next slot (at a boundary, or around the torus), that slot is
-a *ghost*: a copy, renewed after each update. Slot 0 and one extra column never change, and are the pinned
+a *halo*: a copy, renewed after each update. Slot 0 and one extra column never change, and are the pinned
 outside of a window. Short grids are stacked, several samples to a column.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gpusamp.devices import check_memory
+from gpusamp.sampling.engines.cpu.batch import Ints, Places, Words
 from gpusamp.sampling.engines.cpu.simd import aligned
 from gpusamp.sampling.plans.planes import BAND, QUAD, WORD, PlanePlan
 
-Words = NDArray[np.uint32]
-Places = NDArray[np.uint64]
-Ints = NDArray[np.int64]
-
-ROWS = 32
+TILE_ROWS = 32
 """Slots in a tile."""
 LANES = 16
 """Words in a vector: the rows of one parity in a tile."""
-TILE = 4 * LANES
+TILE_WORDS = 4 * LANES
 EVEN_BITS, ONES = 0x55555555, 0xFFFFFFFF
 STACK_ROWS = 192
 """Samples are stacked up to about this many slots."""
 STACK_WORDS = 2**17
-"""Or fewer, down to one tile, once a plane has so many words: one sample pays for its whole stack."""
+"""Stacks are shorter, down to one tile, if a plane would pass this many words: a stack moves as a whole."""
+BYTES_PER_ROW, BYTES_PER_WORD = 150, 1800
+"""Bounds on the memory of laying a grid out, for each of its rows and each word of a row."""
 
 
 class Column(NamedTuple):
@@ -56,8 +55,8 @@ class Layout(NamedTuple):
     """How many slots of a column are updated: all but its first and last tile."""
     rows: Ints
     """(sample in the stack, row): where in a column the word of its even faces is."""
-    ghosts: Ints
-    """Rows (where a ghost word is, where the word that it copies is)."""
+    halo: Ints
+    """Rows (where a halo word is, where the word that it copies is)."""
     owned: Words
     """For each sample of the stack, a column of masks: the lower chain's bits in its rows."""
     seam_rows: Words
@@ -71,20 +70,26 @@ class Layout(NamedTuple):
 
 def _index(slot: Ints, words_each: int = 2) -> Ints:
     """Where in its column a slot's first word is. Random words have the same order, with one to a slot."""
-    return (slot // ROWS * 2 + slot % 2) * LANES * words_each + slot % QUAD // 2 * 8 + slot % ROWS // QUAD
+    return (
+        (slot // TILE_ROWS * 2 + slot % 2) * LANES * words_each
+        + slot % QUAD // 2 * 8
+        + slot % TILE_ROWS // QUAD
+    )
 
 
 def lay_out(plan: PlanePlan) -> tuple[Layout, Ints]:
     """The layout of a stack, and what each word of a column holds: (face parity, row position), flat."""
     rows = plan.rows
-    # Leave room for two ghosts after the last band, and after a short one in the middle of a window.
+    needed = BYTES_PER_ROW * rows.length + BYTES_PER_WORD * plan.cols.count
+    check_memory("the layout of this grid", needed, "take it in windows")
+    # Leave room for two halo rows after the last band, and after a short one in the middle of a window.
     ends = np.append(rows.sizes[:-1] < BAND, True)
     room = np.where(ends, (rows.sizes + 2 + QUAD - 1) // QUAD * QUAD, BAND)
-    stacked = max(1, min(max(STACK_WORDS // plan.cols.count, ROWS), STACK_ROWS) // int(room.sum()))
+    stacked = max(1, min(max(STACK_WORDS // plan.cols.count, TILE_ROWS), STACK_ROWS) // int(room.sum()))
     room = np.tile(room, stacked)
-    first = (ROWS + np.cumsum(room) - room).reshape(stacked, -1)
-    span = int(first[-1, -1] + rows.sizes[-1] - 1) // ROWS * ROWS
-    height, sample = 2 * span + 2 * TILE, np.arange(stacked)[:, None]
+    first = (TILE_ROWS + np.cumsum(room) - room).reshape(stacked, -1)
+    span = int(first[-1, -1] + rows.sizes[-1] - 1) // TILE_ROWS * TILE_ROWS
+    height, sample = 2 * span + 2 * TILE_WORDS, np.arange(stacked)[:, None]
 
     positions = rows.position(rows.cells)
     slots = first[:, positions // BAND] + positions % BAND
@@ -93,21 +98,20 @@ def lay_out(plan: PlanePlan) -> tuple[Layout, Ints]:
     at_position[:, positions] = at
     beside = _index(np.concatenate([first - 1, first + rows.sizes], axis=1)).ravel()
     copied = at_position[:, np.concatenate([rows.before, rows.after])].ravel()
-    ghosts = np.column_stack([beside, copied])[beside != copied]
-    ghosts = np.concatenate([ghosts, ghosts + LANES])
+    halo = np.column_stack([beside, copied])[beside != copied]
+    halo = np.concatenate([halo, halo + LANES])
 
     sources = rows.outside + np.arange(height) // LANES % 2 * (rows.outside + 1)
     sources[at], sources[at + LANES] = positions, positions + rows.outside + 1
-    sources[ghosts[:, 0]] = sources[ghosts[:, 1]]
+    sources[halo[:, 0]] = sources[halo[:, 1]]
     owned, seam_rows = aligned((stacked, height), np.zeros), aligned((span,), np.zeros)
     owned[sample, at] = owned[sample, at + LANES] = EVEN_BITS
-    seam_rows[_index(slots[:, rows.cells == rows.seam] - ROWS, words_each=1)] = ONES
+    seam_rows[_index(slots[:, rows.cells == rows.seam] - TILE_ROWS, words_each=1)] = ONES
     quads = np.zeros((2, span // QUAD), np.int64)
-    quads[0, (slots - ROWS) // QUAD], quads[1, (slots - ROWS) // QUAD] = sample, rows.cells // QUAD
-    places = (plan.cols.blocks * plan.quads).astype(np.uint64)
-    return Layout(
-        plan.phases, span, at, ghosts, owned, seam_rows, _columns(plan, height), quads, places
-    ), sources
+    quads[0, (slots - TILE_ROWS) // QUAD], quads[1, (slots - TILE_ROWS) // QUAD] = sample, rows.cells // QUAD
+    places = (plan.cols.segments * plan.quads).astype(np.uint64)
+    columns = _columns(plan, height)
+    return Layout(plan.phases, span, at, halo, owned, seam_rows, columns, quads, places), sources
 
 
 def _columns(plan: PlanePlan, height: int) -> Ints:

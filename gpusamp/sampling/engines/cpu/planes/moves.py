@@ -1,14 +1,16 @@
-"""The two dynamics on one column of words. `plane_layout.py` describes the layout.
+"""The two dynamics on one column of words. `layout.py` describes the layout.
 
 Write `some[j]` for "some neighbour is at least j" and `every[j]` for "every neighbour is". A face must
 reach j if `some[j+1]`, and may reach j only if `every[j-1]`. In between, the random bits decide.
 
-These functions are inlined with constant parities and flags, which the compiler folds away.
+`origin` is the first word of a tile. These functions are inlined with constant parities and flags,
+which the compiler folds away.
 """
 
 from numba import uint32
 
-from gpusamp.sampling.engines.cpu.plane_layout import EVEN_BITS, LANES, ONES, ROWS, TILE, Column, Words
+from gpusamp.sampling.engines.cpu.batch import Words
+from gpusamp.sampling.engines.cpu.planes.layout import EVEN_BITS, LANES, ONES, TILE_ROWS, TILE_WORDS, Column
 from gpusamp.sampling.engines.cpu.simd import Vec, any_set, concatenate, inline, load, shuffle, splat, store
 
 _one_up = shuffle([15, *range(24, 31), *range(16, 24)])
@@ -16,15 +18,15 @@ _one_down = shuffle([*range(8, 16), *range(1, 8), 16])
 
 
 @inline
-def _around(stack: Words, tile: int, row: int, col: int, column: Column) -> tuple[Vec, Vec]:
+def _around(stack: Words, origin: int, row: int, col: int, column: Column) -> tuple[Vec, Vec]:
     """The `some` and `every` of the faces of a tile whose row and column have these parities."""
-    across, vertical = tile + (2 * row + 1 - col) * LANES, tile + (2 * (1 - row) + col) * LANES
+    across, vertical = origin + (2 * row + 1 - col) * LANES, origin + (2 * (1 - row) + col) * LANES
     left, first = load(stack, across, LANES), load(stack, vertical, LANES)
     if row == 0:
-        second = _one_up(load(stack, vertical - TILE, LANES), first)
+        second = _one_up(load(stack, vertical - TILE_WORDS, LANES), first)
     else:
-        second = _one_down(first, load(stack, vertical + TILE, LANES))
-    right, line = left, tile + 2 * row * LANES
+        second = _one_down(first, load(stack, vertical + TILE_WORDS, LANES))
+    right, line = left, origin + 2 * row * LANES
     if col == 0:
         left = left << 2 | load(stack, line + column.west, LANES) << column.west_shift >> 30
     else:
@@ -49,15 +51,15 @@ def _for_both_chains(random: Words, at: int, col: int) -> Vec:
 
 @inline
 def _layer(
-    stack: Words, tile: int, coins: Words, at: int, row: int, col: int, column: Column, ends: tuple
+    stack: Words, origin: int, coins: Words, at: int, row: int, col: int, column: Column, ends: tuple
 ) -> Vec:
     is_lowest, is_highest = ends
     plane, own = stack.shape[1] * stack.shape[2], (2 * row + col) * LANES
     new = _for_both_chains(coins, at + row * LANES, col)
     if not is_lowest:
-        new &= load(stack, tile - plane + own, LANES) & _around(stack, tile - plane, row, col, column)[1]
+        new &= load(stack, origin - plane + own, LANES) & _around(stack, origin - plane, row, col, column)[1]
     if not is_highest:
-        new |= load(stack, tile + plane + own, LANES) | _around(stack, tile + plane, row, col, column)[0]
+        new |= load(stack, origin + plane + own, LANES) | _around(stack, origin + plane, row, col, column)[0]
     return new & _faces(col, column)
 
 
@@ -67,23 +69,23 @@ def layer(stack: Words, top: int, coins: Words, column: Column, ends: tuple[bool
 
     `ends` says whether the plane is the lowest, and whether it is the highest.
     """
-    for at in range(0, len(coins), ROWS):
-        tile = top + 2 * at
+    for at in range(0, len(coins), TILE_ROWS):
+        origin = top + 2 * at
         even = concatenate(
-            _layer(stack, tile, coins, at, 0, 0, column, ends),
-            _layer(stack, tile, coins, at, 0, 1, column, ends),
+            _layer(stack, origin, coins, at, 0, 0, column, ends),
+            _layer(stack, origin, coins, at, 0, 1, column, ends),
         )
         odd = concatenate(
-            _layer(stack, tile, coins, at, 1, 0, column, ends),
-            _layer(stack, tile, coins, at, 1, 1, column, ends),
+            _layer(stack, origin, coins, at, 1, 0, column, ends),
+            _layer(stack, origin, coins, at, 1, 1, column, ends),
         )
-        store(stack, tile, concatenate(even, odd))
+        store(stack, origin, concatenate(even, odd))
 
 
 @inline
 def _resample(
     stack: Words,
-    tile: int,
+    origin: int,
     dice: tuple[Words, Words],
     at: int,
     row: int,
@@ -91,20 +93,18 @@ def _resample(
     column: Column,
     moving: Vec,
 ) -> None:
-    """With two choices the coin decides. With three, `middle` overrules it: the face stays level."""
+    """With two choices the coin decides. With three, `middle` overrules it: the face takes the middle one."""
     plane, own = stack.shape[1] * stack.shape[2], (2 * row + col) * LANES
     coin, middle = _for_both_chains(dice[0], at, col), _for_both_chains(dice[1], at, col)
     may, reached = splat(uint32(ONES), LANES), coin
     for _ in range(len(stack) - 1):
-        every, must = (
-            _around(stack, tile, row, col, column)[1],
-            _around(stack, tile + plane, row, col, column)[0],
-        )
+        every = _around(stack, origin, row, col, column)[1]
+        must = _around(stack, origin + plane, row, col, column)[0]
         new = must | may & (reached | middle & every)
-        store(stack, tile + own, new & moving | load(stack, tile + own, LANES) & ~moving)
+        store(stack, origin + own, new & moving | load(stack, origin + own, LANES) & ~moving)
         may, reached = every, coin & (must | ~middle)
-        tile += plane
-    store(stack, tile + own, may & reached & moving | load(stack, tile + own, LANES) & ~moving)
+        origin += plane
+    store(stack, origin + own, may & reached & moving | load(stack, origin + own, LANES) & ~moving)
 
 
 @inline
@@ -117,18 +117,16 @@ def heat_bath(
     seam_rows: Words,
     late: bool,
 ) -> None:
-    """Resample the faces with row + column of this parity: if `late` those on one seam, else the rest."""
-    for at in range(0, len(dice[0]), ROWS):
-        tile = top + 2 * at
-        even, odd = (
-            splat(uint32(_faces(colour, column)), LANES),
-            splat(uint32(_faces(1 - colour, column)), LANES),
-        )
+    """Resample the faces with row + column of this parity: those on one seam if `late`, else the others."""
+    for at in range(0, len(dice[0]), TILE_ROWS):
+        origin = top + 2 * at
+        even = splat(uint32(_faces(colour, column)), LANES)
+        odd = splat(uint32(_faces(1 - colour, column)), LANES)
         if column.seam >= 0:
             flip = 0 if late else ONES
             even &= load(seam_rows, at, LANES) ^ flip ^ column.seam * (1 - colour)
             odd &= load(seam_rows, at + LANES, LANES) ^ flip ^ column.seam * colour
             if not any_set(even | odd):
                 continue
-        _resample(stack, tile, dice, at, 0, colour, column, even)
-        _resample(stack, tile, dice, at + LANES, 1, 1 - colour, column, odd)
+        _resample(stack, origin, dice, at, 0, colour, column, even)
+        _resample(stack, origin, dice, at + LANES, 1, 1 - colour, column, odd)
