@@ -71,7 +71,7 @@ def read(tmp_path):
         (BLOCKS, {"a-1": "ACGY", "b": "ACGT"}),
         ("2 8\nHomo_sapiens ACGT\nacgt\nb AC-T\nAC?T\n", {"Homo_sapiens": "ACGTacgt", "b": "AC-TAC?T"}),
         ("2 8\nalpha ACGT\nbeta  AC-T\n\nACGT\nACGA\n", {"alpha": "ACGTACGT", "beta": "AC-TACGA"}),
-        ("2 2\nA A\nC G\n  G\n  C\n", {"A": "AG", "C": "GC"}),
+        ("2 3\nA A\nC G\n  G C\n  AA\n", {"A": "AGC", "C": "GAA"}),
         (" 2 4\na\nMKLV\n\nA\nMK\nIV\n", {"a": "MKLV", "A": "MKIV"}),
     ],
 )
@@ -131,7 +131,7 @@ def test_a_whole_name_is_kept_though_another_starts_with_it(read):
         ("2 4\na ACGT\nb AC\n", "not a valid phylip"),
         ("2 4\na ACGT\nb ..C.\n", "'.' may be a gap"),
         ("3 4\na ACGT\nb ACGT\n", "of 3 sequences of 4 symbols"),
-        ("2 2\nA A\nC G\nG\nC\n", "both as interleaved and as sequential"),
+        ("2 3\nA A\nC G\nG C\nAA\n", "both as interleaved and as sequential"),
         (nexus("datatype=dna", "a ACGT\na ACGA"), "repeats the name 'a'"),
         (nexus("datatype=dna", "a ACGT"), "rows that NTAX gives"),
         (nexus("datatype=dna interleave", "a-1 AC\nb AC"), "the length that NCHAR gives"),
