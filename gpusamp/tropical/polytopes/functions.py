@@ -32,7 +32,9 @@ from gpusamp.tropical.polytopes.walk import most_vertices
 _BATCH = 2**20  # vertices times functions in one call of the kernel
 _SHARE_SAVED = 1 / 32  # NumPy's matrix product keeps up with JAX's on a CPU, so little of the work counts
 _MANY, _FEW = 2**10, 2**7  # observations: a job with many is forecast from lengths with few
-_TRIAL_EFFORT = 0.03
+_TRIAL_EFFORT = 0.03  # of each of those shorter lengths
+_PROBE_ENTRIES, _MOST_PROBES = 2**25, 10**5  # random costs times observations, and random costs
+_SAFELY_BELOW = 50  # an estimate from random costs that is this many times below the limit settles it
 
 
 def _best_vertices(backend: Backend, vertices: Array, functionals: Array) -> Array:
@@ -216,22 +218,22 @@ def _enumerate(
 
 
 def _check_reach(family: Family, layout: Layout, backend: str, effort: float) -> None:
-    """Refuse in seconds what the walk would refuse only after minutes."""
+    """Refuse what is plainly too large, before the polytopes of all the observations are built."""
     limits.check_size(len(layout.hidden), limits.VARIABLES * max(effort, 1), "there are {} hidden variables")
     rows = layout.observations
     limits.check_size(rows, limits.OBSERVATIONS * effort, "there are {} observations")
     limit, claim = most_vertices(rows, effort), f"{{}} inference functions or more on {rows:,} observations"
 
-    doubtful = rows > _MANY
-    for samples in () if family.monomials.lifted else (6 * math.sqrt(limit), 60 * math.sqrt(limit)):
-        estimate = estimate_functions(
-            family.monomials, layout, int(min(samples, 2**25 / rows, 10**5)) + 1, backend
-        )
+    in_question = rows > _MANY
+    # n random costs can point to n^2 / 10 functions at most, so a few times sqrt(limit) are needed.
+    for wanted in () if family.monomials.lifted else (6 * math.sqrt(limit), 60 * math.sqrt(limit)):
+        probes = int(min(wanted, _PROBE_ENTRIES / rows, _MOST_PROBES)) + 1
+        estimate = estimate_functions(family.monomials, layout, probes, backend)
         limits.check_size(estimate, limit, f"random costs point to {claim}")
-        if estimate < limit / 50:
+        if estimate < limit / _SAFELY_BELOW:
             break
-        doubtful = True
-    if doubtful and isinstance(layout, ChainLayout):
+        in_question = True
+    if in_question and isinstance(layout, ChainLayout):
         for length, forecast in _forecasts(family, len(layout.hidden), backend):
             limits.check_size(forecast, limit, f"lengths up to {length} point to {claim}")
 

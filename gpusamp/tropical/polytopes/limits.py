@@ -70,3 +70,12 @@ def format_count(count: int) -> str:
     ('1,048,576', 'about 10^30')
     """
     return f"{count:,}" if count < 10**15 else f"about 10^{math.log10(count):.0f}"
+
+
+def format_estimate(count: float) -> str:
+    """A count that is only roughly known, to two digits.
+
+    >>> format_estimate(148_226)
+    '150,000'
+    """
+    return format_count(int(float(f"{count:.2g}"))).removeprefix("about ")

@@ -6,8 +6,11 @@ and along it exactly those summands move that have an edge in its direction.
 
 The graph of a polytope is connected, and every facet of every cone is found exactly and crossed. So when
 no crossing leads anywhere new, the list is complete.
+
+A sum that turns out to be large is first surveyed along a sample of paths, which estimates its size.
 """
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,13 +20,18 @@ from scipy.sparse import csr_array
 
 from gpusamp.devices import check_memory
 from gpusamp.errors import TooLarge
-from gpusamp.progress import Progress
+from gpusamp.progress import LONG_SECONDS, Progress, format_duration, log, silent
 from gpusamp.tropical.polytopes import limits
 from gpusamp.tropical.polytopes.convexity import describe_cones
 from gpusamp.tropical.polytopes.integers import distinct, divisors, holding, magnitude, sorted_order, span
 from gpusamp.tropical.polytopes.skeleton import Skeleton, relation
 
 _BATCH = 2**18  # choices in one call of the kernel
+_PATHS = 256  # followed side by side in a survey
+_SURVEY_AT = 1 / 50  # the share of the default limits that a walk may use unsurveyed: a few seconds
+_ERROR = 3  # a survey may be low by about this factor
+_NEGLIGIBLE = 1e-3  # the share of a survey's estimate at which its last paths are dropped
+_ENTRY_BYTES = 16  # rays and edges are int64, and are held twice while they are put together
 
 
 @dataclass(frozen=True)
@@ -69,6 +77,13 @@ class _Graphs:
         totals = csr_array(chosen, (len(choices), self.lengths.shape[0])) @ self.lengths
         return totals.tocsc().tocsr()  # the quickest way to sort each row
 
+    def follow(self, choices: np.ndarray, headings: np.ndarray) -> np.ndarray:
+        """Move each row of `choices`, in place, along the edge of the sum with that row's direction."""
+        from gpusamp.tropical.polytopes.crossing import cross
+
+        cross(choices, headings, self.lengths.indptr, self.lengths.indices, self.ends)
+        return choices
+
 
 class _Cones(NamedTuple):
     """The `rays` of some cones, and an edge for each facet. `owners` and `sources` number the cones."""
@@ -96,7 +111,10 @@ def walk(
         return least, skeletons[0]
     walker = _Walker(_Graphs.join(vertices, [skeleton.neighbours for skeleton in skeletons]), least, effort)
     while len(walker.frontier):
-        walker.advance(walker.describe(progress))
+        if walker.needs_survey():
+            walker.survey()
+        walker.advance(progress)
+    progress(walker.done, walker.done)
     return walker.assemble()
 
 
@@ -112,30 +130,79 @@ class _Walker:
         self.previous, self.frontier, self.done = least[:0], least, 0
         self.choices = graphs.firsts[None].astype(np.int32)
         self.levels: list[tuple[np.ndarray, ...]] = []
+        self.most, self.expected = most_vertices(len(graphs.firsts), effort), 0
 
-    def describe(self, progress: Progress) -> _Cones:
-        """The normal cones of the frontier."""
-        count, summands = self.choices.shape
+    def describe(self, choices: np.ndarray, progress: Progress = silent) -> _Cones:
+        """The normal cones of these vertices."""
+        count, summands = choices.shape
         parts, step = [], max(min(_BATCH // summands, 2**10), 1)
+        known = self.done + len(self.frontier)
         for first in range(0, count, step):
-            edges = self.graphs.edges_at(self.choices[first : first + step])
+            edges = self.graphs.edges_at(choices[first : first + step])
             # A batch gets its share of the budget, so that a hopeless frontier stops at once.
             share = min(self.budget * edges.shape[0] / (count - first), limits.CONE_STEPS * self.effort)
             found = describe_cones(self.rows, edges.indptr, edges.indices, share)
             if found.left < 0:
-                raise limits.too_large(self._size(f"{self.done + count:,}") + ", whose cones take too long")
+                raise limits.too_large(self._size(f"at least {known:,}") + ", whose cones take too long")
             self.budget -= share - found.left
             facets = np.flatnonzero(found.is_facet)
             owners = first + np.repeat(np.arange(len(found.sizes)), found.sizes)
             sources = first + np.searchsorted(edges.indptr, facets, side="right") - 1
             parts.append((found.rays, owners, sources, edges.indices[facets], edges.data[facets]))
-            progress(self.done + first + len(found.sizes), self.done + count)
+            progress(self.done + first + len(found.sizes), max(known, self.expected))
         return _Cones(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def advance(self, cones: _Cones) -> None:
-        """Cross every facet, and make the vertices that are new the frontier."""
-        from gpusamp.tropical.polytopes.crossing import cross
+    def needs_survey(self) -> bool:
+        """Whether the frontier is still growing, and will take the work past `_SURVEY_AT`."""
+        if self.expected or len(self.frontier) <= max(len(self.previous), _PATHS):
+            return False
+        known, spent = self.done + len(self.frontier), limits.WALK_STEPS * self.effort - self.budget
+        steps, choices = spent * known / self.done, known * len(self.graphs.firsts)
+        return max(steps / limits.WALK_STEPS, choices / limits.CHOICES) > _SURVEY_AT
 
+    def survey(self) -> None:
+        """Estimate the number of vertices, refuse a sum that cannot be finished, and say if it will be slow.
+
+        Every vertex is reached from the least one along edges that rise in lexicographic order. If each
+        vertex passes its weight along all its rising edges, and divides what it receives by its number of
+        falling ones, then each gets a total of 1. Following only a sample of the edges, in proportion to
+        their weights, keeps that true on average (Knuth's estimator, with resampling).
+        """
+        graphs, random, budget = self.graphs, np.random.default_rng(0), self.budget
+        rising = np.array([next(filter(None, row)) > 0 for row in graphs.directions.tolist()])
+        choices, weights = graphs.firsts[None].astype(np.int32), np.ones(1)
+        count = steps = seconds = entries = 0.0
+        while True:
+            began, before = time.perf_counter(), self.budget
+            cones = self.describe(choices)
+            up = rising[cones.headings]
+            weights /= np.maximum(np.bincount(cones.sources[~up], minlength=len(weights)), 1)
+            count += weights.sum()
+            steps += weights.mean() * (before - self.budget)
+            seconds += weights.mean() * (time.perf_counter() - began)
+            entries += weights[cones.owners].sum() * cones.rays.shape[1] + 2 * weights[cones.sources].sum()
+            if count > self.most or steps > budget:
+                raise limits.too_large(
+                    self._size(f"an estimated {limits.format_estimate(count)} or more")
+                    + f", which would take at least {format_duration(seconds)} and pass the limits"
+                )
+
+            edges = np.flatnonzero(up & (cones.lengths > 0))
+            passed = weights[cones.sources[edges]]
+            if passed.sum() < _NEGLIGIBLE * count:
+                break
+            edges, weights = _resample(edges, passed, random)
+            choices = graphs.follow(choices[cones.sources[edges]], cones.headings[edges])
+
+        self.expected, self.budget = int(count), budget
+        size = self._size(f"an estimated {limits.format_estimate(count)}")
+        check_memory(f"{size}, whose cones", int(_ENTRY_BYTES * entries), "tie or fix some parameters")
+        say = log.warning if _ERROR * seconds > LONG_SECONDS else log.info
+        say(f"{size}, which will take roughly {format_duration(seconds)}")
+
+    def advance(self, progress: Progress) -> None:
+        """Cross every facet of the frontier's cones, and make the vertices that are new the frontier."""
+        cones = self.describe(self.choices, progress)
         graphs, bounded = self.graphs, cones.lengths > 0
         sources, headings = cones.sources[bounded], cones.headings[bounded]
         reached = self.frontier[sources] + cones.lengths[bounded, None] * graphs.directions[headings]
@@ -148,11 +215,10 @@ class _Walker:
         self.done += len(self.frontier)
 
         summands = len(graphs.firsts)
-        limits.check_size(self.done + len(arrivals), most_vertices(summands, self.effort), self._size("{}"))
+        limits.check_size(self.done + len(arrivals), self.most, self._size("at least {}"))
         check_memory("the next frontier", 4 * len(arrivals) * summands, "tie or fix some parameters")
         self.previous, self.frontier = self.frontier, reached[arrivals]
-        self.choices = self.choices[sources[arrivals]]
-        cross(self.choices, headings[arrivals], graphs.lengths.indptr, graphs.lengths.indices, graphs.ends)
+        self.choices = graphs.follow(self.choices[sources[arrivals]], headings[arrivals])
 
     def assemble(self) -> tuple[np.ndarray, Skeleton]:
         """Sort the vertices, and check that every edge was found from both its ends."""
@@ -168,7 +234,17 @@ class _Walker:
 
     def _size(self, count: str) -> str:
         summands, dim = len(self.graphs.firsts), self.rows.shape[1]
-        return f"the sum of {summands:,} polytopes has dimension {dim} and at least {count} vertices"
+        return f"the sum of {summands:,} polytopes has dimension {dim} and {count} vertices"
+
+
+def _resample(
+    items: np.ndarray, weights: np.ndarray, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """At most `_PATHS` of the items, with weights whose expectations are unchanged (systematic sampling)."""
+    sums = np.cumsum(weights)
+    marks = (random.random() + np.arange(_PATHS)) * sums[-1] / _PATHS
+    picked, times = np.unique(np.searchsorted(sums[:-1], marks), return_counts=True)
+    return items[picked], times * sums[-1] / _PATHS
 
 
 def _number(known: np.ndarray, reached: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

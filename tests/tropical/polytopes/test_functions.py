@@ -1,6 +1,8 @@
 import functools
 import itertools
+import logging
 import math
+import re
 import subprocess
 import sys
 from fractions import Fraction
@@ -11,6 +13,7 @@ import pytest
 from gpusamp import InputError
 from gpusamp import tropical as tp
 from gpusamp.tropical.polytopes import functions as module
+from gpusamp.tropical.polytopes import walk
 from gpusamp.tropical.polytopes.evaluation import estimate_functions
 from tests.tropical.polytopes import brute_force
 
@@ -173,6 +176,36 @@ def test_the_estimate_that_refuses_requests_is_low(length):
 def test_requests_out_of_reach_are_refused_with_their_size(family, length, effort, message):
     with pytest.raises(InputError, match=message):
         tp.inference_functions(family, length, effort=effort)
+
+
+@pytest.fixture
+def early_survey(monkeypatch):
+    monkeypatch.setattr(walk, "_SURVEY_AT", 0)
+
+
+@pytest.mark.parametrize(
+    ("family", "length"), [(BINARY, 5), (tp.HMMFamily(2, 3).fix(s00=1), 3)], ids=["free", "lifted"]
+)
+def test_a_large_walk_announces_its_size_and_its_bar_aims_at_it(family, length, early_survey, caplog):
+    reports = []
+    with caplog.at_level(logging.INFO, "gpusamp"):
+        functions = tp.inference_functions(family, length, progress=lambda *report: reports.append(report))
+    estimate = int(re.search(r"estimated ([\d,]+) vertices", caplog.messages[-1])[1].replace(",", ""))
+    assert len(functions) / 2 < estimate < 2 * len(functions)
+    assert any(done < estimate / 2 and total > 0.9 * estimate for done, total in reports)
+    assert reports[-1] == (len(functions), len(functions))
+
+
+def test_a_slow_walk_warns_and_one_that_cannot_fit_is_refused(early_survey, monkeypatch, caplog):
+    summands = binary(5).summands
+    monkeypatch.setattr(walk, "LONG_SECONDS", 0)
+    assert len(tp.minkowski_sum(summands).vertices) == 5266
+    assert "which will take roughly" in caplog.text
+    with pytest.raises(tp.TooLarge, match=r"an estimated [\d,]+ or more vertices, which would take at least"):
+        tp.minkowski_sum(summands, effort=0.001)
+    monkeypatch.setattr("gpusamp.devices.free_memory", lambda: 10**5)
+    with pytest.raises(tp.TooLarge, match=r"estimated [\d,]+ vertices, whose cones would take .* of memory"):
+        tp.minkowski_sum(summands)
 
 
 def test_a_table_has_no_row_of_another_length():
