@@ -5,14 +5,13 @@ says which sample and which sites the block serves. The time says for what purpo
 time zero, and which draw of that sweep. docs/stream.md has the format: every seed's samples depend on it.
 """
 
-import secrets
 from enum import IntEnum, unique
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gpusamp.errors import check_integer
-from gpusamp.progress import log
+from gpusamp.seeds import check_seed as check_seed
+from gpusamp.seeds import choose_seed as choose_seed
 
 STREAM_VERSION = 1
 BLOCK_BITS = 128
@@ -45,24 +44,6 @@ class Purpose(IntEnum):
     EXTENSIONS = 128
     COMPOSED_MAPS = 129
     BLOCK_DYNAMICS = 130
-
-
-def check_seed(seed: int) -> int:
-    """Return `seed` if it is a whole number of at most 64 bits, the size of Philox's key."""
-    return check_integer("seed", seed, 0, 2**64 - 1)
-
-
-def choose_seed(seed: int | None, *, announce: bool = False) -> int:
-    """Check `seed`, or draw a fresh one if it is None.
-
-    A function whose result has no place for the seed must `announce` the one that it drew.
-    """
-    if seed is not None:
-        return check_seed(seed)
-    seed = secrets.randbits(63)
-    if announce:
-        log.warning(f"no seed was given; pass seed={seed} to repeat this result")
-    return seed
 
 
 def time_of(purpose: int, sweep: int) -> int:

@@ -57,7 +57,7 @@ def solve(
         return [np.broadcast_to(part, (*part.shape[:-1], lanes)) for part in parts]
 
     starts = range(0, max(rows, 1), lanes)
-    if entries > _TILE_ENTRIES:  # one at a time, since only one was promised the memory
+    if entries > _TILE_ENTRIES:  # one at a time, since the memory was checked for only one
         with backend.precise():
             tiles = [run(start) for start in starts]
     else:
@@ -132,7 +132,7 @@ def _best_states(backend: Backend, products: Sequence[Factor]) -> dict[int, Arra
 
 
 def _marginal_costs(products: Sequence[Factor]) -> dict[int, Array]:
-    """Go back through the buckets: each swaps the message it sent for what its receiver now knows."""
+    """Go back through the buckets: each divides out the message it sent, and multiplies in the reply."""
     beliefs: dict[int, Factor] = {}
     for scope, table in reversed(products):
         if later := scope[1:]:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from gpusamp.devices import check_memory, worth_compiling
 from gpusamp.errors import InputError, check_integer
+from gpusamp.seeds import choose_seed
 from gpusamp.tropical.alphabet import Alphabet, as_symbols
 from gpusamp.tropical.backend import choose_backend
 from gpusamp.tropical.costs import (
@@ -23,7 +24,7 @@ from gpusamp.tropical.costs import (
     check_shape,
     costs_of,
 )
-from gpusamp.tropical.minima import finite_or_zero, shares
+from gpusamp.tropical.minima import FAN_IN, finite_or_zero, shares
 from gpusamp.tropical.observations import Sequences
 from gpusamp.tropical.rounding import factored, on_grid
 from gpusamp.tropical.schedule import Results, sweep
@@ -33,10 +34,12 @@ from gpusamp.tropical.sweeps import MOST_STEPS, Chain
 _KERNEL_SHARE = 1 / 8  # one compilation serves every length, so a single job need not repay all of it
 _CALLS_PER_STEP = 16  # into NumPy, in a sweep
 _LOOP_SPEEDUP = 8  # of the sequential loop over NumPy, roughly
+_MOST_LOOP_STATES = 256  # that loop keeps a state in a byte
+_FEW_LANES = 8  # so few sequences do not fill the vector unit
 
 
 class Decoding(NamedTuple):
-    """The best hidden `path`, as int32, and its `cost`: -log of its joint probability with `obs`."""
+    """The best hidden `path`, as int64, and its `cost`: -log of its joint probability with `obs`."""
 
     path: Any
     cost: Any
@@ -102,7 +105,7 @@ class HMM:
         """A model from -log weights, which need not be normalised. Starting costs nothing by default.
 
         >>> HMM.from_costs([[6, 5], [8, 1]], [[0, 8], [8, 8]]).viterbi([0, 1, 1])
-        Decoding(path=array([0, 1, 1], dtype=int32), cost=22.0)
+        Decoding(path=array([0, 1, 1]), cost=22.0)
         """
         U, V, initial = _shaped(("U", "V"), U, V, initial)
         model = object.__new__(cls)
@@ -154,8 +157,8 @@ class HMM:
         return self.alphabet.extend(self.emission_costs)
 
     def encode(self, obs: Any, name: str = "obs") -> np.ndarray:
-        """The columns of `emission_table` that `obs` selects, as int32. Errors call it `name`."""
-        return self._codes(obs, name).astype(np.int32)
+        """The columns of `emission_table` that `obs` selects, as int64. Errors call it `name`."""
+        return self._codes(obs, name).astype(np.int64)
 
     def _codes(self, obs: Any, name: str = "obs") -> np.ndarray:
         """`encode`, in the narrowest type, so that a long sequence takes a byte for each symbol."""
@@ -170,10 +173,11 @@ class HMM:
         An impossible observation has cost inf, and its path is -1 throughout.
 
         >>> HMM(np.eye(2), np.eye(2)).viterbi([[1, 1, 1], [0, 1]]).path
-        [array([1, 1, 1], dtype=int32), array([-1, -1], dtype=int32)]
+        [array([1, 1, 1]), array([-1, -1])]
         """
         sequences = self._gather(obs, emission_costs)
-        cost, path = np.zeros(len(sequences.lengths)), np.empty(len(sequences.data), np.int32)
+        check_memory("the paths", 8 * len(sequences.data), "give it fewer or shorter sequences at a time")
+        cost, path = np.zeros(len(sequences.lengths)), np.empty(len(sequences.data), np.int64)
         if self._suits_loop(sequences, backend):
             from gpusamp.tropical.sequential import decode
 
@@ -220,6 +224,8 @@ class HMM:
     def simulate(self, length: int, count: int | None = None, *, seed: int | None = None) -> Simulation:
         """A random path and its observation, each (length,), or (count, length) if `count` is given.
 
+        Without a `seed`, one is drawn and announced on the logger `gpusamp`.
+
         >>> HMM([[0, 1], [1, 0]], [[0, 0, 1], [1, 0, 0]], [1, 0]).simulate(4, seed=1).obs.tolist()
         [2, 0, 2, 0]
         """
@@ -228,18 +234,18 @@ class HMM:
         if not self.symbols:
             raise InputError("this model has no emission table to simulate from")
         shape = (1 if count is None else check_integer("count", count), check_integer("length", length))
-        check_memory("the simulation", 8 * math.prod(shape), "ask for fewer or shorter sequences")
+        check_memory("the simulation", 16 * math.prod(shape), "ask for fewer or shorter sequences")
         path, obs = simulate(
             as_probabilities("exp(-initial)", shares(self.initial_costs)),
             as_probabilities("exp(-U)", np.exp(np.minimum(-self.transition_costs, 700))),
             as_probabilities("exp(-V)", np.exp(np.minimum(-self.emission_costs, 700))),
             shape,
-            np.random.default_rng(None if seed is None else check_integer("seed", seed)),
+            np.random.default_rng(choose_seed(seed, announce=True)),
         )
         return Simulation(path[0], obs[0]) if count is None else Simulation(path, obs)
 
     def _gather(self, obs: Any, emission_costs: Any) -> Sequences:
-        """The question as codes, or else as costs."""
+        """The input as codes of symbols; or as costs at each position, if `emission_costs` is given."""
         if obs is None and emission_costs is None:
             raise InputError("give obs, or emission_costs")
         if emission_costs is None:
@@ -284,18 +290,18 @@ class HMM:
     def _suits_loop(self, sequences: Sequences, backend: str) -> bool:
         """Whether the sequential loop is quickest: for a brief job, or a few small sequences on a CPU."""
         k, positions = len(self.states), len(sequences.data)
-        if backend != "auto" or k > 256:
+        if backend != "auto" or k > _MOST_LOOP_STATES:
             return False
         work = positions * k * k
         if not worth_compiling(work, kernels=_KERNEL_SHARE):
             return True
-        too_few_to_vectorise = k <= 16 and positions <= 8 * sequences.lengths.max(initial=0)
+        too_few_to_vectorise = k <= FAN_IN and positions <= _FEW_LANES * sequences.lengths.max(initial=0)
         return too_few_to_vectorise and choose_backend(backend, work / _LOOP_SPEEDUP).on_host
 
     def _tables(
         self, semiring: Semiring, sequences: Sequences
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, np.ndarray]:
-        """The initial, transition and emission costs, and the data. Data that is costs needs no table."""
+        """The initial, transition and emission costs, and the data. If that holds costs, emission is None."""
         data = sequences.data
         initial, transition, table = self.initial_costs, self.transition_costs, self.emission_table
         if semiring is MIN_PLUS:

@@ -41,7 +41,7 @@ class Sequences:
         return Sequences(array.reshape(count * length, *rest), np.full(count, length), "batch")
 
     def levelled(self) -> "Sequences":
-        """Costs (positions, k), less the whole number that all states share, which would swamp the rest."""
+        """Move the whole part of each position's least cost to `shared`, so the rest keeps its digits."""
         floor = np.trunc(finite_or_zero(self.data.min(axis=1)))
         owners = np.repeat(np.arange(len(self.lengths)), self.lengths)
         shared = np.bincount(owners, floor, len(self.lengths))

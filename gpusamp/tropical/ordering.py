@@ -44,8 +44,3 @@ def elimination_steps(scopes: Iterable[Sequence[int]], sizes: Sequence[int]) -> 
         for other in around:
             current[other] = score(other)
             heapq.heappush(heap, current[other])
-
-
-def elimination_order(scopes: Iterable[Sequence[int]], sizes: Sequence[int]) -> list[int]:
-    """The variables of `scopes`, in the order of `elimination_steps`."""
-    return [variable for variable, _ in elimination_steps(scopes, sizes)]

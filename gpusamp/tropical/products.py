@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from gpusamp.devices import check_memory
 from gpusamp.errors import InputError, check_choice, check_integer
-from gpusamp.tropical.backend import Array, Backend, choose_backend
+from gpusamp.tropical.backend import BACKENDS, Array, Backend, choose_backend
 from gpusamp.tropical.costs import as_numbers, first_true, place, refuse_entries
 from gpusamp.tropical.minima import FAN_IN, first_least, least
 
@@ -30,7 +30,7 @@ def matmul(
     """`c[..., i, j] = min over k of a[..., i, k] + b[..., k, j]`, with the shapes of `numpy.matmul`.
 
     The zero is inf, or `INT_INF` in int64 matrices. Integers give int64, exactly.
-    With `argmin`, the result is `(c, k)`: the lowest best k as int32, or -1 where c is infinite.
+    With `argmin`, the result is `(c, k)`: the lowest best k as int64, or -1 where c is infinite.
     `kernel="pallas"` runs the tiled GPU kernel; without a GPU it is interpreted, slowly.
 
     >>> matmul([[0, 1], [np.inf, 0]], [[5, 2], [1, np.inf]]).tolist()
@@ -49,7 +49,11 @@ def matmul(
             f"cannot multiply shapes {a.shape} and {b.shape}: batches do not broadcast"
         ) from None
     shape = batch + a.shape[-2:-1] + (b.shape[-1:] if b.ndim > 1 else ())
-    check_memory("the product", 16 * math.prod(shape), "multiply fewer or smaller matrices at a time")
+    check_memory(
+        "the product",
+        (32 if argmin else 16) * math.prod(shape),
+        "multiply fewer or smaller matrices at a time",
+    )
     name = "jax" if kernel == "pallas" and backend == "auto" else backend
     engine = choose_backend(name, math.prod(shape) * a.shape[-1])
 
@@ -57,9 +61,9 @@ def matmul(
     left, right = _integer_operands(a, b) if integral else _float_operands(a, b)
     left, right = np.atleast_2d(left), right[:, None] if right.ndim == 1 else right
     if not (math.prod(shape) and a.shape[-1]):
-        c, index = np.full(shape, _zero(left.dtype), left.dtype), np.zeros(math.prod(shape), np.int32)
+        c, index = np.full(shape, _zero(left.dtype), left.dtype), np.zeros(math.prod(shape), np.int64)
     elif kernel == "pallas":
-        c, index = _in_pallas(engine, left, right, batch), np.empty(0, np.int32)
+        c, index = _in_pallas(engine, left, right, batch), np.empty(0, np.int64)
     else:
         c, index = _in_tiles(engine, left, right, batch, argmin)
     if integral:
@@ -77,6 +81,7 @@ def matrix_power(a: ArrayLike, exponent: int, *, backend: str = "auto") -> np.nd
     >>> matrix_power([[9, 1], [2, 9]], 1001).tolist()
     [[1509, 1501], [1502, 1509]]
     """
+    check_choice("backend", backend, BACKENDS)
     exponent = check_integer("exponent", exponent)
     square = _as_squares(a)
     if not exponent:
@@ -110,7 +115,7 @@ def closure(a: ArrayLike, *, backend: str = "auto") -> np.ndarray:
 
 
 def _longer(walks: np.ndarray, more: np.ndarray, backend: str) -> np.ndarray:
-    """A product of powers, whose entries are not the user's to be blamed for."""
+    """The product of two powers. If their entries are too large, the error says that they grew so."""
     try:
         _magnitude("walks", walks)
     except InputError:
@@ -142,7 +147,7 @@ def _infinite(array: np.ndarray) -> np.ndarray:
 
 
 def _magnitude(name: str, array: np.ndarray) -> float:
-    """The largest size of a finite entry, all entries being fit for a product."""
+    """The largest absolute value of a finite entry. Refuse NaN, -inf and integers that could overflow."""
     low, high = array.min(initial=0).item(), array.max(initial=0).item()
     if not low > -math.inf:
         refuse_entries(name, array, ~(array > -math.inf), "an entry is a real number or inf")
@@ -197,7 +202,7 @@ def _in_tiles(
     depth, members = _cut(len(which_a), side**2 // (height * width) if height * width <= 1024 else 1)
     slab = min(FAN_IN * max(4096 // (height * width * depth), 1), a.shape[2])
     c = np.empty((len(which_a), a.shape[1], b.shape[2]), a.dtype)
-    index = np.empty(c.shape if argmin else 0, np.int32)
+    index = np.empty(c.shape if argmin else 0, np.int64)
     if extra := -a.shape[2] % slab:
         a = np.pad(a, ((0, 0), (0, 0), (0, extra)), constant_values=_zero(a.dtype))
         b = np.pad(b, ((0, 0), (0, extra), (0, 0)), constant_values=_zero(b.dtype))

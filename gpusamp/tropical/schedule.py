@@ -56,7 +56,7 @@ def sweep(chain: Chain, lengths: np.ndarray, results: Results) -> None:
 
 
 def _blocks_pay(chain: Chain) -> bool:
-    """Blocks take k times the arithmetic. That pays where a lone step is dear: in NumPy, and on a GPU."""
+    """Blocks take k times the arithmetic. That pays where a single step is slow: in NumPy, and on a GPU."""
     if chain.backend is NUMPY or not chain.backend.on_host:
         return len(chain.initial) <= 16
     return len(chain.initial) <= (5 if chain.semiring is MIN_PLUS else 2)

@@ -13,7 +13,7 @@ def simulate(
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Hidden paths and observations, each of `shape` (count, length)."""
-    path, obs = np.empty(shape, np.int32), np.empty(shape, np.int32)
+    path, obs = np.empty(shape, np.int64), np.empty(shape, np.int64)
     _walk(_cumulative(np.vstack([transition, initial])), _cumulative(emission), rng, path, obs)
     return path, obs
 

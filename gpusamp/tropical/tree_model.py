@@ -31,11 +31,11 @@ from gpusamp.tropical.rounding import factored, on_grid
 from gpusamp.tropical.semiring import LOG, MIN_PLUS, Semiring
 from gpusamp.tropical.tree import Tree
 
-_TILE_ENTRIES = 2**21
+_TILE_ENTRIES = 2**21  # nodes times states times columns in one call of the kernel
 
 
 class Reconstruction(NamedTuple):
-    """The best `states` (ancestors, columns), as int32 in the order of `tree.ancestors`, and their `cost`."""
+    """The best `states` (ancestors, columns), as int64 in the order of `tree.ancestors`, and their `cost`."""
 
     states: np.ndarray
     cost: Any
@@ -168,7 +168,7 @@ class TreeModel:
         return np.array(codes)
 
     def _solve(self, semiring: Semiring, alignment: Any, name: str) -> Reconstruction:
-        """A leaf's edge is looked up by its code, so the leaf stands for its parent's state from then on."""
+        """Prune every column. A leaf's own weight includes the edge above it, which becomes the identity."""
         tree, k, encoded = self.tree, len(self.symbols), self._encode(alignment)
         codes = encoded.reshape(len(encoded), -1)
         nodes, columns = len(tree.parents), codes.shape[1]
@@ -184,7 +184,7 @@ class TreeModel:
         lanes = min(power_of_two(columns), max(power_of_two(_TILE_ENTRIES // (nodes * k)), 8))
         model = [backend.place(table) for table in (tree.parents, edges, own)]
         cost = np.empty(columns)
-        states = np.empty((len(tree.ancestors), columns if semiring is MIN_PLUS else 0), np.int32)
+        states = np.empty((len(tree.ancestors), columns if semiring is MIN_PLUS else 0), np.int64)
 
         def fill(start: int) -> None:
             part, count = slice(start, start + lanes), min(lanes, columns - start)

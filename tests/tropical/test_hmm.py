@@ -246,7 +246,15 @@ def test_paths_and_codes_are_wide_enough_to_compute_with():
     hmm = HMM(np.eye(20), np.eye(20), np.eye(20)[19])
     decoded = [hmm.viterbi([19] * 3, backend=backend).path for backend in ("auto", "numpy", "jax")]
     for values in (*decoded, *hmm.simulate(3, seed=1), hmm.encode([19] * 3)):
-        assert (values**4).tolist() == [19**4] * 3
+        assert (values**14).tolist() == [19**14] * 3
+
+
+def test_a_drawn_seed_is_announced_and_repeats_the_simulation(caplog):
+    hmm = HMM(*random_tables(3, 4, seed=0))
+    drawn = hmm.simulate(50)
+    seed = int(caplog.text.partition("seed=")[2].split()[0])
+    np.testing.assert_equal(hmm.simulate(50, seed=seed), drawn)
+    assert len(caplog.messages) == 1
 
 
 def test_hmmlearn_conventions_are_not_misread():

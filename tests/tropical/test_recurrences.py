@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from gpusamp.tropical import LOG, MIN_PLUS, Semiring
-from gpusamp.tropical.ordering import elimination_order, elimination_steps
+from gpusamp.tropical.ordering import elimination_steps
 from gpusamp.tropical.recurrences import Factor, chain, eliminate, prune
 
 
@@ -54,7 +54,8 @@ def test_pruning_expands_to_all_labellings():
 def test_elimination_expands_to_all_assignments():
     sizes, scopes = [2, 3, 2, 2, 2], [(2, 0), (1, 2), (3, 1, 0), (4,), ()]
     factors = [Factor(s, unknowns(str(s), *(sizes[v] for v in s))) for s in scopes]
-    assert eliminate(POLYNOMIALS, factors, elimination_order(scopes, sizes)).item() == expansion(
+    order = [variable for variable, _ in elimination_steps(scopes, sizes)]
+    assert eliminate(POLYNOMIALS, factors, order).item() == expansion(
         [(str(s), *(h[v] for v in s)) for s in scopes] for h in np.ndindex(*sizes)
     )
 
