@@ -1,24 +1,30 @@
-"""What `polytope` and `inference-functions` share: the options that choose a family, and the outputs."""
+"""What the commands of parametric inference share: the options that choose a family, and the report."""
 
 from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeAlias
 
 import typer
 
 from gpusamp.cli.console import progress_bar
-from gpusamp.errors import InputError
+from gpusamp.cli.outputs import check_output_options
+from gpusamp.errors import InputError, TooLarge
 from gpusamp.io.output import check_output
+from gpusamp.io.parametric import SUFFIXES, json_pieces, write_json
 from gpusamp.plot.figure import FIGURE_SUFFIXES, save_figure
 from gpusamp.progress import Progress, silent
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from gpusamp.tropical import Family, NormalCone, Polytope
+
+Document: TypeAlias = Callable[[Progress], dict[str, Any]]
+"""Builds a JSON document anew on each call, since writing one uses it up."""
 
 
 def _choice(help: str, *names: str) -> Any:
@@ -74,14 +80,12 @@ def choose_family(
 
     if sum(file is not None for file in (tree, network, model)) > 1:
         raise InputError("give at most one of --tree, --network and --model")
+    in_file = network or model
     for wrong, message in (
-        (
-            (states or initial) and (network or model),
-            "--network and --model bring their own states and start",
-        ),
-        (symbols and (tree or network or model), "--symbols does not go with --tree, --network or --model"),
+        ((states is not None or initial) and in_file, "--network and --model set the states and start"),
+        (symbols is not None and (tree or in_file), "--tree, --network and --model take no --symbols"),
         (per_edge and not tree, "--per-edge goes with --tree"),
-        (free and not (network or model), "--free goes with --model or --network"),
+        (free and not in_file, "--free goes with --model or --network"),
         (model and not free, "--model needs a parameter to vary, such as --free s01"),
         (bool(network) != bool(observed), "--network and --observed go together"),
     ):
@@ -127,7 +131,7 @@ def assignments(what: str, text: str) -> dict[str, str]:
 
 
 def costs_at(family: Family, text: str | None) -> list[Any] | None:
-    """The costs of --at, checked."""
+    """The costs of --at as exact numbers, in the order of the family's parameters."""
     from gpusamp.tropical.polytopes.cone import read_costs
 
     if text is None:
@@ -143,71 +147,82 @@ def _states(text: str | None) -> int | list[str]:
     return split(text) if "," in text else list(text.strip())
 
 
-@dataclass(frozen=True)
-class Outputs:
-    """The files to write, checked before the work starts."""
+class Report:
+    """A command's outputs. The paths are checked at once, and nothing is printed until the `with` block ends.
 
-    files: Sequence[Path]
-    plot: Path | None
-    plot_fan: Path | None
-    as_json: bool
-    force: bool
+    So the files are saved even if nobody reads the output, and a step that fails loses none of the summary.
+    """
 
-    def __post_init__(self) -> None:
-        paths = [check_output(path, (".json", ".ext", ".ine"), overwrite=self.force) for path in self.files]
-        pictures = filter(None, (self.plot, self.plot_fan))
-        paths += [check_output(path, FIGURE_SUFFIXES, overwrite=self.force) for path in pictures]
+    def __init__(
+        self,
+        files: Sequence[Path],
+        pictures: Mapping[str, Path | None],
+        inputs: Sequence[Path | None],
+        as_json: bool,
+        force: bool,
+        suffixes: Sequence[str] = SUFFIXES,
+    ) -> None:
+        for path in files or [None]:
+            check_output_options({"--out": path, **pictures}, inputs, force)
+        paths = [check_output(path, suffixes, overwrite=force) for path in files]
+        paths += [check_output(path, FIGURE_SUFFIXES, overwrite=force) for path in pictures.values() if path]
         if len({path.resolve() for path in paths}) < len(paths):
             raise InputError("two outputs have the same name")
+        self.files, self.as_json, self.force = files, as_json, force
+        self.lines: list[str] = []
+        self.document: Document | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        (sys.stderr if self.as_json else sys.stdout).writelines(f"{line}\n" for line in self.lines)
+        if self.as_json and self.document and kind is not KeyboardInterrupt:
+            sys.stdout.writelines(json_pieces(self.document(silent)))
 
     def say(self, *lines: str) -> None:
-        """Print part of the summary; beside JSON, on standard error."""
-        print(*lines, sep="\n", file=sys.stderr if self.as_json else sys.stdout, flush=True)
+        """Add lines to the summary."""
+        self.lines += lines
 
     def describe(self, polytope: Polytope, faces: bool) -> bool:
-        """Print the parameters, the dimension and, if asked and within reach, the f-vector. Was it?"""
-        from gpusamp.tropical import TooLarge
-
+        """Add a summary of the polytope. Return True if it includes the f-vector."""
         self.say(f"Parameters: {' '.join(polytope.parameters) or 'none'}", f"Dimension: {polytope.dim}")
         try:
             if faces:
                 with progress_bar("counting faces"):
-                    numbers = polytope.f_vector
-                self.say(f"f-vector: {numbers}")
+                    self.say(f"f-vector: {polytope.f_vector}")
         except TooLarge as error:
             self.say(f"f-vector: not computed, as {error}")
             return False
         return faces
 
     def describe_cone(self, cone: NormalCone, costs: Sequence[Any]) -> None:
-        """Print the cone that `costs` fell in."""
+        """Add the inequalities of the cone that holds `costs`."""
         self.say("It is the best while", *(f"  {line}" for line in str(cone).splitlines()))
         self.say(f"Witness: {format_costs(cone.witness.tolist())}")
         if not cone.contains(costs, strictly=True):
             self.say("The given costs lie on a wall of this cone, so another choice ties with it.")
 
-    def write(self, polytope: Polytope, document: Callable[[Progress], dict[str, Any]]) -> None:
-        """Write all that was asked for. The pictures come last, as one may be refused."""
-        from gpusamp.io.parametric import json_pieces, write_cdd, write_json
-        from gpusamp.plot import parametric
-
-        if self.as_json:
-            sys.stdout.writelines(json_pieces(document(silent)))
+    def write(self, document: Document, polytope: Polytope | None = None) -> None:
+        """Save the files of --out, and keep the document for --json."""
+        self.document = document
         for path in self.files:
             with progress_bar(f"writing {path}") as progress:
-                if path.suffix.lower() == ".json":
+                if polytope is None or path.suffix.lower() == ".json":
                     write_json(document(progress), path, overwrite=self.force)
                 else:
-                    write_cdd(polytope, path, overwrite=self.force)
+                    polytope.save(path, overwrite=self.force)
             self.say(f"Wrote {path}")
-        for picture, draw in ((self.plot, parametric.plot_polytope), (self.plot_fan, parametric.plot_fan)):
-            if picture:
-                save_figure(draw(polytope), picture, overwrite=self.force)
-                self.say(f"Wrote {picture}")
+
+    def draw(self, path: Path | None, plot: Callable[[], Figure]) -> None:
+        """Save a picture, if it was asked for. Call this after `write`, since a picture may be refused."""
+        if path:
+            save_figure(plot(), path, overwrite=self.force)
+            self.say(f"Wrote {path}")
 
 
 def format_costs(costs: Sequence[Any]) -> str:
-    """Costs as --at takes them."""
+    """Format costs so that --at reads them back exactly."""
     from gpusamp.tropical.polytopes.cone import format_exactly
 
     return ",".join(map(format_exactly, costs))

@@ -37,12 +37,14 @@ def inference_functions(
     """Enumerate the inference functions of a family of models."""
     from gpusamp import tropical as tp
     from gpusamp.io.parametric import functions_document
+    from gpusamp.plot import parametric
     from gpusamp.tropical.polytopes.layout import as_text
 
-    if length is None and not (tree or network):
-        raise InputError("give the length of the observations, such as --length 3")
-    outputs = options.Outputs(out or [], plot, plot_fan, as_json, force)
-    names = options.split(observed) if observed else []
+    if (length is None) != bool(tree or network):
+        raise InputError("an HMM needs a length, such as --length 3, and --tree and --network take none")
+    pictures = {"--plot": plot, "--plot-fan": plot_fan}
+    report = options.Report(out or [], pictures, [tree, network, model], as_json, force)
+    names = [] if observed is None else options.split(observed)
     family = options.choose_family(
         states, symbols, initial, tree, per_edge, network, names, model, free, tie, fix
     )
@@ -50,11 +52,16 @@ def inference_functions(
     with progress_bar("propagating, then walking the sum") as progress:
         functions = tp.inference_functions(family, length, backend=backend, effort=effort, progress=progress)
 
-    outputs.say(f"Inference functions: {len(functions)}", f"Observations: {len(functions.summands)}")
-    has_faces = outputs.describe(functions.polytope, faces)
-    if costs is not None:
-        chosen = functions.select(costs)
-        rows = (f"  {as_text(obs)} -> {as_text(explanation)}" for obs, explanation in chosen.table.items())
-        outputs.say(f"At these costs: function {chosen.index}", *rows)
-        outputs.describe_cone(chosen.normal_cone, costs)
-    outputs.write(functions.polytope, lambda progress: functions_document(functions, has_faces, progress))
+    with report:
+        report.say(f"Inference functions: {len(functions)}", f"Observations: {len(functions.summands)}")
+        has_faces = report.describe(functions.polytope, faces)
+        if costs is not None:
+            chosen = functions.select(costs)
+            rows = (
+                f"  {as_text(obs)} -> {as_text(explanation)}" for obs, explanation in chosen.table.items()
+            )
+            report.say(f"At these costs: function {chosen.index}", *rows)
+            report.describe_cone(chosen.normal_cone, costs)
+        report.write(lambda progress: functions_document(functions, has_faces, progress), functions.polytope)
+        report.draw(plot, functions.plot)
+        report.draw(plot_fan, lambda: parametric.plot_fan(functions.polytope))

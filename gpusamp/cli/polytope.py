@@ -7,7 +7,7 @@ import typer
 from gpusamp.cli import families as options
 from gpusamp.cli.console import BackendName, Force, progress_bar
 
-_LISTED = 50
+_LISTED = 50  # the most explanations that the summary shows
 
 
 def polytope(
@@ -38,10 +38,12 @@ def polytope(
     """Find every explanation of one observation that some parameters make the best."""
     from gpusamp import tropical as tp
     from gpusamp.io.parametric import polytope_document
+    from gpusamp.plot import parametric
     from gpusamp.tropical.polytopes.layout import as_text
     from gpusamp.tropical.polytopes.limits import format_count
 
-    outputs = options.Outputs(out or [], plot, plot_fan, as_json, force)
+    pictures = {"--plot": plot, "--plot-fan": plot_fan}
+    report = options.Report(out or [], pictures, [tree, network, model], as_json, force)
     obs: Any = options.split(observation) if "," in observation else observation.strip()
     if network or (tree and "=" in observation):
         obs = options.assignments("the observation", observation)
@@ -50,27 +52,33 @@ def polytope(
         states, symbols, initial, tree, per_edge, network, observed, model, free, tie, fix
     )
     costs = options.costs_at(family, at)
-    if polynomial:
-        f = family.polynomial(obs, effort=effort)
-        outputs.say(f"f = {f}", f"g = {f.tropical()}")
-    with progress_bar("propagating polytopes") as progress:
-        result = tp.newton_polytope(family, obs, backend=backend, effort=effort, progress=progress)
-
-    outputs.say(f"Vertices: {len(result)}")
-    if not isinstance(family, tp.HMMFamily):
-        outputs.say(f"Hidden variables: {' '.join(variable.name for variable in result.layout.hidden)}")
-    has_faces = outputs.describe(result, faces)
 
     def line(vertex: tp.Vertex) -> str:
         ties = f"  (one of {format_count(vertex.multiplicity)} tied paths)" * (vertex.multiplicity > 1)
         return f"{as_text(vertex.explanation)}  at {options.format_costs(vertex.witness.tolist())}{ties}"
 
-    if costs is not None:
-        chosen = result.select(costs)
-        outputs.say(f"At these costs: {' tied with '.join(map(as_text, chosen.tied(_LISTED)))}")
-        outputs.describe_cone(chosen.normal_cone, costs)
-    elif len(result) > _LISTED:
-        outputs.say("There are too many to list here; --json or --out gives them all.")
-    elif not as_json:
-        outputs.say("Each explanation, at costs that select it:", *(f"  {line(vertex)}" for vertex in result))
-    outputs.write(result, lambda progress: polytope_document(result, has_faces, progress))
+    with report:
+        if polynomial:
+            f = family.polynomial(obs, effort=effort)
+            report.say(f"f = {f}", f"g = {f.tropical()}")
+        with progress_bar("propagating polytopes") as progress:
+            result = tp.newton_polytope(family, obs, backend=backend, effort=effort, progress=progress)
+
+        report.say(f"Vertices: {len(result)}")
+        if not isinstance(family, tp.HMMFamily):
+            report.say(f"Hidden variables: {' '.join(variable.name for variable in result.layout.hidden)}")
+        has_faces = report.describe(result, faces)
+
+        if costs is not None:
+            chosen = result.select(costs)
+            report.say(f"At these costs: {' tied with '.join(map(as_text, chosen.tied(_LISTED)))}")
+            report.describe_cone(chosen.normal_cone, costs)
+        elif len(result) > _LISTED:
+            report.say("There are too many to list here; --json or --out gives them all.")
+        elif not as_json:
+            report.say(
+                "Each explanation, at costs that select it:", *(f"  {line(vertex)}" for vertex in result)
+            )
+        report.write(lambda progress: polytope_document(result, has_faces, progress), result)
+        report.draw(plot, result.plot)
+        report.draw(plot_fan, lambda: parametric.plot_fan(result))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,8 +10,6 @@ import typer
 from gpusamp.cli import families as options
 from gpusamp.cli.console import BackendName, Force, progress_bar
 from gpusamp.errors import InputError
-from gpusamp.io.output import check_output
-from gpusamp.plot.figure import FIGURE_SUFFIXES, save_figure
 
 if TYPE_CHECKING:
     import numpy as np
@@ -40,20 +37,20 @@ def robustness(
     as_json: options.Json = False,
     out: Annotated[Path | None, typer.Option(help="Write the intervals, paths and regions (.json).")] = None,
     backend: BackendName = "auto",
-    effort: options.Effort = 1,
+    effort: Annotated[float | None, typer.Option(help="Multiply the limits on a map by this.")] = None,
     force: Force = False,
 ) -> None:
     """Find the exact interval of a cost, or the region of two, in which the Viterbi path stays the best."""
     from gpusamp import tropical as tp
     from gpusamp.io.models import read_hmm
-    from gpusamp.io.parametric import json_pieces, robustness_document, write_json
+    from gpusamp.io.parametric import robustness_document
 
-    mapped = bool(plot or x_range or y_range)
+    mapped = any(option is not None for option in (plot, x_range, y_range))
     if mapped and len(vary or ()) != 2:
         raise InputError("a map takes two parameters, such as --vary s01=s10 --vary t00")
-    for path, suffixes in ((out, (".json",)), (plot, FIGURE_SUFFIXES)):
-        if path:
-            check_output(path, suffixes, overwrite=force)
+    if effort is not None and not mapped:
+        raise InputError("--effort limits a map, so it goes with --plot, --x-range or --y-range")
+    report = options.Report([out] if out else [], {"--plot": plot}, [model, fasta], as_json, force, [".json"])
     hmm, sequence = read_hmm(model), _one_record(fasta, record)
     groups = [options.split(group, "=") for group in vary or ()]
     groups = groups or [[name] for name in tp.HMMFamily(hmm.states, hmm.symbols, initial=True).parameters]
@@ -63,34 +60,22 @@ def robustness(
         for group in groups:
             intervals.append(tp.robustness(hmm, sequence, group, backend=backend))
             progress(len(intervals), len(groups))
-    stream = sys.stderr if as_json else sys.stdout
-    print(f"Viterbi path: {len(sequence):,} positions, {_switches(intervals[0].path)}", file=stream)
-    print(*map(_report, intervals), sep="\n", file=stream, flush=True)
-    if mapped:
-        ranges = (options.split(text) if text else None for text in (x_range, y_range))
-        with progress_bar("mapping") as progress:
-            chart = tp.region_map(
-                hmm,
-                sequence,
-                groups[0],
-                groups[1],
-                *ranges,
-                backend=backend,
-                effort=effort,
-                progress=progress,
-            )
-        print(f"Regions in the map: {len(chart.regions):,}", file=stream)
 
-    if as_json:
-        sys.stdout.writelines(json_pieces(robustness_document(hmm.states, intervals, chart)))
-    if out:
-        write_json(robustness_document(hmm.states, intervals, chart), out, overwrite=force)
-        print(f"Wrote {out}", file=stream)
-    if plot and chart:
-        from gpusamp.plot.parametric import plot_regions
-
-        save_figure(plot_regions(chart), plot, overwrite=force)
-        print(f"Wrote {plot}", file=stream)
+    with report:
+        report.say(f"Viterbi path: {len(sequence):,} positions, {_switches(intervals[0].path)}")
+        report.say(*map(_describe, intervals))
+        if mapped:
+            x, y = groups
+            ranges = (None if text is None else options.split(text) for text in (x_range, y_range))
+            effort = 1 if effort is None else effort
+            with progress_bar("mapping") as progress:
+                chart = tp.region_map(
+                    hmm, sequence, x, y, *ranges, backend=backend, effort=effort, progress=progress
+                )
+            report.say(f"Regions in the map: {len(chart.regions):,}")
+        report.write(lambda progress: robustness_document(hmm.states, intervals, chart))
+        if chart:
+            report.draw(plot, chart.plot)
 
 
 def _one_record(path: Path, wanted: str | None) -> str:
@@ -110,7 +95,7 @@ def _switches(path: np.ndarray) -> str:
     return f"{count:,} switch{'' if count == 1 else 'es'}"
 
 
-def _report(interval: Robustness) -> str:
+def _describe(interval: Robustness) -> str:
     cost, low, high = (f"{float(value):.10g}" for value in (interval.cost, interval.low, interval.high))
     least, most = interval.weights
     lines = [

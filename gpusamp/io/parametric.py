@@ -3,24 +3,46 @@
 An exact number is a JSON integer if it is whole and below 2^53, and else a string such as "7/2".
 """
 
+from __future__ import annotations
+
 import itertools
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpusamp.io.output import PathLike, atomic, check_output
 from gpusamp.progress import Progress, silent
-from gpusamp.tropical import InferenceFunctions, NewtonPolytope, NormalCone, Polytope, RegionMap, Robustness
+
+if TYPE_CHECKING:
+    from gpusamp.tropical import (
+        InferenceFunctions,
+        NewtonPolytope,
+        NormalCone,
+        Polytope,
+        RegionMap,
+        Robustness,
+    )
 
 CDD_SUFFIXES = (".ext", ".ine")
+SUFFIXES = (".json", *CDD_SUFFIXES)
 _TIED = 16  # paths listed for one vertex
 _TABLES = 2**10  # built at a time
+
+
+def write_result(
+    polytope: Polytope, document: Callable[[], Mapping[str, Any]], path: PathLike, *, overwrite: bool = False
+) -> None:
+    """Write `document()` or `polytope`, whichever the suffix of `path` calls for."""
+    if check_output(path, SUFFIXES, overwrite=overwrite).suffix.lower() == ".json":
+        write_json(document(), path, overwrite=overwrite)
+    else:
+        write_cdd(polytope, path, overwrite=overwrite)
 
 
 def write_cdd(polytope: Polytope, path: PathLike, *, overwrite: bool = False) -> None:
@@ -139,19 +161,20 @@ def robustness_document(
     def value(cost: Fraction | float) -> dict[str, Any] | None:
         return None if math.isinf(cost) else {"value": float(cost), "exact": _exact(Fraction(cost))}
 
-    document: dict[str, Any] = {
-        "path": runs(intervals[0].path),
-        "intervals": (
+    document: dict[str, Any] = {}
+    if intervals:
+        document["path"] = runs(intervals[0].path)
+        document["intervals"] = (
             {
                 "parameter": each.parameter,
                 "cost": value(each.cost),
                 "low": value(each.low),
                 "high": value(each.high),
+                "below": runs(each.below),
+                "above": runs(each.above),
             }
-            | {"below": runs(each.below), "above": runs(each.above)}
             for each in intervals
-        ),
-    }
+        )
     if chart:
         document["axes"], document["box"] = chart.parameters, [_all_exact(span) for span in chart.box]
         document["regions"] = (

@@ -10,30 +10,35 @@ from typing import TYPE_CHECKING, Any
 import networkx as nx
 import numpy as np
 
+from gpusamp.devices import check_memory
 from gpusamp.errors import InputError
 from gpusamp.plot.figure import new_figure, plain_text
-from gpusamp.tropical import NewtonPolytope, Polytope, RegionMap
 from gpusamp.tropical.polytopes.integers import over_one_denominator
 from gpusamp.tropical.polytopes.layout import as_text
-from gpusamp.tropical.polytopes.regions import box_corners, clip
+from gpusamp.tropical.polytopes.polygons import box_corners, clip
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from gpusamp.tropical import Polytope, RegionMap
+
 _MOST_LABELS, _LONGEST_LABEL = 32, 16
+_EDGE_BYTES = 500  # what Matplotlib holds for one line segment
 _INK, _MARK = "#26456e", "#c4302b"
 
 
 def plot_polytope(polytope: Polytope) -> Figure:
     """The vertices and edges: in the polytope's own coordinates up to dimension 3, and projected beyond.
 
+    >>> from gpusamp.tropical import Polytope
     >>> plot_polytope(Polytope.hull([[0, 0], [2, 0], [0, 1]])).axes[0].get_title()
     'dimension 2, 3 vertices'
     """
     from matplotlib.collections import LineCollection
     from mpl_toolkits.mplot3d.art3d import Line3DCollection
 
+    check_memory("the picture", _EDGE_BYTES * len(polytope.edges), "tie or fix some parameters")
     points, names = polytope.vertices[:, polytope.axes].astype(float), _axis_names(polytope)
     if polytope.lifted:
         points[:, -1] /= polytope.denominator
@@ -64,6 +69,7 @@ def plot_polytope(polytope: Polytope) -> Figure:
 def plot_fan(polytope: Polytope) -> Figure:
     """The normal cones: in the plane of two costs, or on the sphere of three.
 
+    >>> from gpusamp.tropical import Polytope
     >>> plot_fan(Polytope.hull([[0, 0], [2, 0], [0, 1]], "ab")).axes[0].get_xlabel()
     'cost of a'
     """
@@ -185,8 +191,7 @@ def _axis_names(polytope: Polytope) -> list[str]:
 
 
 def _labels(polytope: Polytope) -> list[str]:
-    """The explanations, if they are few and short."""
-    if not isinstance(polytope, NewtonPolytope) or len(polytope) > _MOST_LABELS:
-        return []
-    labels = list(map(as_text, polytope.explanations))
-    return list(map(plain_text, labels)) if max(map(len, labels)) <= _LONGEST_LABEL else []
+    """The explanations, if this is a Newton polytope and they are few and short."""
+    few = len(polytope.vertices) <= _MOST_LABELS
+    labels = list(map(as_text, getattr(polytope, "explanations", ()))) if few else []
+    return list(map(plain_text, labels)) if all(len(label) <= _LONGEST_LABEL for label in labels) else []

@@ -1,5 +1,6 @@
 import json
 import math
+import sys
 from fractions import Fraction
 from pathlib import Path
 
@@ -102,6 +103,34 @@ def test_files_are_written_and_never_replaced_unasked(run):
     assert run(*arguments, "--force").status == 0
 
 
+@pytest.mark.parametrize("as_json", [[], ["--json"]])
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("polytope", "01", "--polynomial"),
+        ("inference-functions", "--length", 1),
+        (*ROBUSTNESS, "--vary", "t_GC_G"),
+    ],
+)
+def test_files_are_saved_before_anything_is_printed(run, monkeypatch, command, as_json):
+    saved = []
+
+    def write(text):
+        saved.append(Path("all.json").exists() and Path("all.svg").exists())
+
+    for stream in (sys.stdout, sys.stderr):
+        monkeypatch.setattr(stream, "write", lambda text: text and write(text))
+    assert run(*command, *as_json, "--out", "all.json", "--plot", "all.svg").status == 0
+    assert set(saved) == {True}
+
+
+def test_a_refused_picture_loses_neither_the_files_nor_the_summary(run):
+    result = run("polytope", "011", "--out", "p.json", "--plot-fan", "fan.png")
+    assert result.status == 2
+    assert "Vertices: 8\n" in result.out
+    assert len(json.loads(Path("p.json").read_text())["vertices"]) == 8
+
+
 def test_robustness_gives_the_interval_known_in_closed_form(run):
     result = run(*ROBUSTNESS, "--vary", "t_GC_G", "--y-range", "0,5", "--json", "--plot", "map.svg")
     document = json.loads(result.out)
@@ -134,6 +163,11 @@ def test_robustness_takes_each_parameter_by_default(run):
         ("inference-functions --length 2 --out x.ext --out x.ext", "same name"),
         ("inference-functions --network wet.bif", "--observed"),
         ("inference-functions --tree missing.nwk", "missing.nwk"),
+        ("inference-functions --tree quartet.nwk --length 4", "take none"),
+        ("inference-functions --length 2 --force", "--force goes with --out"),
+        ("polytope ACG --model model.json --free t_AT_A --out model.json --force", "replace the input"),
+        ("robustness model.json one.fa --out model.json --force", "replace the input"),
+        ("robustness model.json one.fa --effort 2", "limits a map"),
         ("polytope 012", "unknown symbol '2'"),
         ("polytope 011 --plot-fan fan.png", "4 independent costs"),
         ("polytope ACG --model model.json", "--free"),

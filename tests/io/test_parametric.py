@@ -50,3 +50,24 @@ def test_json_keeps_fractions_and_huge_counts_exact(tmp_path):
     assert (vertex["fixed_cost"], vertex["multiplicity"]) == ("119/3", str(2**60))
     with pytest.raises(InputError, match="exists"):
         write_json(document, tmp_path / "p.json")
+
+
+def test_results_save_themselves_in_the_format_of_the_suffix(tmp_path):
+    def saved(result):
+        result.save(tmp_path / "result.json", overwrite=True)
+        with pytest.raises(InputError, match="exists"):
+            result.save(tmp_path / "result.json")
+        return json.loads((tmp_path / "result.json").read_text())
+
+    polytope, functions = tp.newton_polytope(tp.HMMFamily(), "011"), tp.inference_functions(tp.HMMFamily(), 2)
+    assert saved(polytope)["f_vector"] == [8, 22, 26, 12]
+    assert len(saved(functions)["functions"]) == 38
+    for result, count in (polytope, 8), (functions, 38), (functions.polytope, 38):
+        result.save(tmp_path / "result.ext", overwrite=True)
+        assert len(read_cdd(tmp_path / "result.ext")[1]) == count
+
+    hmm = tp.HMM.from_costs([[0, 3], [3, 0]], [[0, 2], [2, 0]], states="ab")
+    interval = saved(tp.robustness(hmm, "000011110", ("sab", "sba")))
+    assert (interval["path"], interval["intervals"][0]["high"]["exact"]) == ([[0, 4, "a"], [4, 9, "b"]], 6)
+    chart = saved(tp.region_map(hmm, "000011110", ("sab", "sba"), ("ta1", "tb0"), (1, 8), (1, 3)))
+    assert interval["path"] in [region["path"] for region in chart["regions"]]

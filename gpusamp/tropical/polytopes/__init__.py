@@ -6,7 +6,7 @@ From the ground up:
     skeleton, cone, walk, polytope                      polytopes, normal fans and Minkowski sums
     layout, propagation, evaluation, family, families   models, and their recurrences on polytopes and numbers
     newton, functions                                   the explanations of one observation, and of all
-    slices, intervals, regions                          one or two parameters on a long sequence
+    polygons, slices, intervals, regions                one or two parameters on a long sequence
 """
 
 from gpusamp.tropical.polytopes.cone import NormalCone

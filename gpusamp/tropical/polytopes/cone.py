@@ -35,7 +35,7 @@ def read_costs(parameters: Sequence[str], costs: Costs) -> list[Fraction]:
 
 
 def format_number(value: Fraction | float) -> str:
-    """A whole number in full, and any other to 10 digits."""
+    """Format a whole number in full, and any other to 10 digits."""
     return str(value) if isinstance(value, Fraction) and value.denominator == 1 else f"{float(value):.10g}"
 
 
@@ -50,7 +50,7 @@ def format_exactly(value: Fraction | int) -> str:
 
 
 def format_sum(multiples: Iterable[int], names: Sequence[str], constant: Fraction | int = 0) -> str:
-    """The terms with a positive multiple, and the constant.
+    """Format the sum of the terms with a positive multiple, and the constant.
 
     >>> format_sum([2, 0, 1], "abc", Fraction(-1, 2))
     '2*a + c - 0.5'

@@ -57,7 +57,7 @@ def describe_hull(generators: np.ndarray, budget: float) -> Description:
 def extreme_rays(generators: np.ndarray, afford: Callable[[int], None] = lambda cost: None) -> np.ndarray:
     """The indices of one generator on each extreme ray of a pointed cone, in any dimension.
 
-    `afford` may refuse the work. It hears what a step costs, and hears again if that rises.
+    `afford(cost)` is called with the cost of a step before each attempt, and may raise `TooLarge`.
     """
     from gpusamp.tropical.polytopes.simplex import sift
 

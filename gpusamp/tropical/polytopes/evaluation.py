@@ -59,7 +59,7 @@ def least_costs(
 
 
 def confirm(expected: np.ndarray, found: np.ndarray) -> None:
-    """Stop if the recurrence and the geometry disagree."""
+    """Raise an error if the recurrence and the geometry disagree."""
     if not np.array_equal(expected, found):
         raise RuntimeError("the polytope disagrees with the (min,+) recurrence, which is a bug in gpusamp")
 

@@ -152,7 +152,7 @@ class NetworkFamily(Family):
 
     `wet_1_0` is the entry for wet = 0 when its one parent is 1. An observation gives the variables of
     `observed`, in that order or by name, and an explanation gives the others in the network's order.
-    With a mapping, `states` holds for all variables, or is a mapping too.
+    With a mapping, `states` holds for all variables (2 by default), or is a mapping too.
 
     >>> NetworkFamily({"rain": [], "wet": ["rain"]}, observed=["wet"]).parameters
     ('rain_0', 'rain_1', 'wet_0_0', 'wet_0_1', 'wet_1_0', 'wet_1_1')
@@ -162,7 +162,7 @@ class NetworkFamily(Family):
         self,
         network: BayesNet | Mapping[str, Iterable[str]],
         observed: Iterable[str],
-        states: States | Mapping[str, States] = 2,
+        states: States | Mapping[str, States] | None = None,
     ) -> None:
         network = _as_network(network, states)
         parents, variables = network.parents, {v: Variable(v, network.states[v]) for v in network.variables}
@@ -232,7 +232,7 @@ def _names(what: str, states: States) -> tuple[str, ...]:
 
 
 def _symbols(what: str, states: States) -> tuple[str, ...]:
-    """The same, for states that are observed."""
+    """The names of states that are observed, and so must not be mistaken for codes."""
     return _names(what, as_symbols(states) if isinstance(states, Iterable) else states)
 
 
@@ -275,7 +275,7 @@ def _in_order(layout: Layout, obs: Any) -> Any:
 
 
 def _without_length(layout: Layout, length: int | None) -> Layout:
-    if length not in (None, len(layout.observed)):
+    if length is not None:
         raise InputError(f"this model has {len(layout.observed)} observed variables; give no length")
     return layout
 
@@ -283,7 +283,10 @@ def _without_length(layout: Layout, length: int | None) -> Layout:
 def _as_network(network: Any, states: Any) -> BayesNet:
     """A mapping from variables to their parents, as the uniform network on that graph."""
     if isinstance(network, BayesNet):
+        if states is not None:
+            raise InputError("a BayesNet has its own states; give states only with a mapping")
         return network
+    states = 2 if states is None else states
     if not isinstance(network, Mapping):
         raise InputError(
             f"network must be a BayesNet or a mapping from variables to parents, not {network!r}"

@@ -96,9 +96,7 @@ class Family(abc.ABC):
         (2*x^2 + 4*x + 2, 'min(2*x, x, 0)')
         """
         effort, (layout, observed) = limits.check_effort(effort), self.observe(obs)
-        limits.check_size(
-            len(layout.hidden), limits.VARIABLES * max(effort, 1), "there are {} hidden variables"
-        )
+        limits.check_variables(len(layout.hidden), effort)
         monomials, width = self.monomials, len(self.parameters)
         terms = expand(monomials, layout, list(map(np.array, observed)), effort)
         if terms is None:

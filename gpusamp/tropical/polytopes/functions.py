@@ -9,13 +9,14 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gpusamp.devices import check_memory
 from gpusamp.errors import InputError, TooLarge, check_choice
+from gpusamp.io.output import PathLike
 from gpusamp.progress import Progress, silent
 from gpusamp.tropical.backend import BACKENDS, NUMPY, Array, Backend, choose_backend, power_of_two
 from gpusamp.tropical.polytopes import limits
@@ -28,6 +29,9 @@ from gpusamp.tropical.polytopes.newton import NewtonPolytope, Vertex, check_fami
 from gpusamp.tropical.polytopes.polytope import Polytope, minkowski_sum
 from gpusamp.tropical.polytopes.propagation import propagate
 from gpusamp.tropical.polytopes.walk import most_vertices
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _BATCH = 2**20  # vertices times functions in one call of the kernel
 _SHARE_SAVED = 1 / 32  # NumPy's matrix product keeps up with JAX's on a CPU, so little of the work counts
@@ -69,7 +73,7 @@ class InferenceFunctions(Sequence["InferenceFunction"]):
 
     @property
     def observations(self) -> list[Word]:
-        """The rows of every table."""
+        """The possible observations, in the order of each table's rows."""
         return [summand.observation for summand in self.summands]
 
     def select(self, costs: Costs) -> "InferenceFunction":
@@ -85,7 +89,7 @@ class InferenceFunctions(Sequence["InferenceFunction"]):
         if numbers is not None:
             functionals = functionals[np.ravel(numbers) if np.size(numbers) else []]
         stacked, rows = self._stacked, len(self.summands)
-        check_memory("the tables", 4 * len(functionals) * rows, "ask for some of the functions at a time")
+        check_memory("the tables", 8 * len(functionals) * rows, "ask for some of the functions at a time")
         work = stacked.shape[0] * stacked.shape[1]
         backend = choose_backend(self.backend, work * len(functionals) * _SHARE_SAVED)
         if magnitude(stacked) * magnitude(functionals) * stacked.shape[2] < 2**53:
@@ -94,7 +98,7 @@ class InferenceFunctions(Sequence["InferenceFunction"]):
             stacked, functionals, backend = stacked.astype(object), functionals.astype(object), NUMPY
         size = min(power_of_two(_BATCH // work), power_of_two(len(functionals)))
         kernel, placed = backend.compile(_best_vertices), backend.place(stacked)
-        chosen = np.empty((len(functionals), rows), np.int32)
+        chosen = np.empty((len(functionals), rows), np.int64)
 
         def fill(first: int) -> None:
             part = functionals[first : first + size]
@@ -103,6 +107,19 @@ class InferenceFunctions(Sequence["InferenceFunction"]):
 
         backend.for_each(fill, range(0, len(functionals), size))
         return chosen
+
+    def save(self, path: PathLike, *, faces: bool = True, overwrite: bool = False) -> None:
+        """Write the tables and their cones as .json, or the Minkowski sum as .ext or .ine for cddlib.
+
+        Without `faces`, JSON leaves out the f-vector and facets. An existing file needs `overwrite`.
+        """
+        from gpusamp.io.parametric import functions_document, write_result
+
+        write_result(self.polytope, lambda: functions_document(self, faces), path, overwrite=overwrite)
+
+    def plot(self) -> "Figure":
+        """The Minkowski sum, which has a vertex for each function."""
+        return self.polytope.plot()
 
     @functools.cached_property
     def _interior(self) -> np.ndarray:
@@ -219,7 +236,7 @@ def _enumerate(
 
 def _check_reach(family: Family, layout: Layout, backend: str, effort: float) -> None:
     """Refuse what is plainly too large, before the polytopes of all the observations are built."""
-    limits.check_size(len(layout.hidden), limits.VARIABLES * max(effort, 1), "there are {} hidden variables")
+    limits.check_variables(len(layout.hidden), effort)
     rows = layout.observations
     limits.check_size(rows, limits.OBSERVATIONS * effort, "there are {} observations")
     limit, claim = most_vertices(rows, effort), f"{{}} inference functions or more on {rows:,} observations"
@@ -239,7 +256,7 @@ def _check_reach(family: Family, layout: Layout, backend: str, effort: float) ->
 
 
 def _forecasts(family: Family, target: int, backend: str) -> Iterator[tuple[int, int]]:
-    """Each short length, with the count at `target` if it goes on growing as the same power of the length."""
+    """Yield each short length, and the count that its growth, as a power of the length, gives `target`."""
     last, powers = 0, []
     for length in range(1, target):
         layout, most = family.layout(length), int(limits.VERTICES * _TRIAL_EFFORT)

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from gpusamp.errors import InputError
+from gpusamp.io.output import PathLike
 from gpusamp.tropical.hmm import HMM
 from gpusamp.tropical.polytopes.family import Group
-from gpusamp.tropical.polytopes.slices import Plane, Slice, height
+from gpusamp.tropical.polytopes.polygons import height
+from gpusamp.tropical.polytopes.slices import Plane, Slice
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +20,7 @@ class Robustness:
     """`path` (n,) is a best one exactly while `low <= cost of the parameter <= high`; the model has `cost`.
 
     The ends are fractions, or infinite. `below` and `above` are the paths that take over just past them,
-    and None at an infinite end.
+    and None at an infinite end. `states` has the names of the states, which the paths give by number.
     """
 
     parameter: str
@@ -28,12 +30,19 @@ class Robustness:
     path: np.ndarray
     below: np.ndarray | None
     above: np.ndarray | None
+    states: tuple[str, ...]
 
     @property
     def weights(self) -> tuple[float, float]:
         """The same interval for the weight exp(-cost), which is a probability if the model has those."""
         with np.errstate(over="ignore"):
             return float(np.exp(-float(self.high))), float(np.exp(-float(self.low)))
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write the interval and its paths as JSON. Unless `overwrite`, an existing file is refused."""
+        from gpusamp.io.parametric import robustness_document, write_json
+
+        write_json(robustness_document(self.states, [self]), path, overwrite=overwrite)
 
 
 def robustness(hmm: HMM, obs: Any, parameter: Group, *, backend: str = "auto") -> Robustness:
@@ -57,7 +66,7 @@ def robustness(hmm: HMM, obs: Any, parameter: Group, *, backend: str = "auto") -
         line.best(line.functional([cost])) if isinstance(cost, Fraction) else line.best([1, 0], [0, 1])
     )
     (low, below), (high, above) = _end(line, plane, -1), _end(line, plane, 1)
-    return Robustness(line.names[0], cost, low, high, path, below, above)
+    return Robustness(line.names[0], cost, low, high, path, below, above, hmm.states)
 
 
 def _end(line: Slice, own: Plane, side: int) -> tuple[Fraction | float, np.ndarray | None]:

@@ -12,7 +12,7 @@ CONE_STEPS = 10**10
 """Comparisons of rays, in the search for one polytope's facets."""
 
 WALK_STEPS = 2 * 10**11
-"""The same, over all the normal cones of a Minkowski sum."""
+"""Comparisons of rays, over all the normal cones of a Minkowski sum."""
 
 POINTS = 10**6
 """Candidates for one hull."""
@@ -61,6 +61,13 @@ def check_size(size: int, limit: float, what: str) -> None:
     """Refuse a `size` past `limit`. `what` has a {} for it."""
     if size > limit:
         raise too_large(f"{what.replace('{}', format_count(size))}, and the limit is {int(limit):,}")
+
+
+def check_variables(count: int, effort: float) -> None:
+    """Refuse too many hidden variables. An `effort` below 1 does not lower this limit."""
+    check_size(
+        count, VARIABLES * max(effort, 1), "there are {} hidden variables (robustness takes any number)"
+    )
 
 
 def format_count(count: int) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpusamp.errors import InputError, check_choice, check_integer
+from gpusamp.io.output import PathLike
 from gpusamp.progress import Progress, silent
 from gpusamp.tropical.backend import BACKENDS
 from gpusamp.tropical.polytopes import limits
@@ -21,7 +22,7 @@ from gpusamp.tropical.polytopes.layout import Layout, Word, spell
 from gpusamp.tropical.polytopes.polytope import Polytope
 from gpusamp.tropical.polytopes.propagation import Terms, best_codes, decode, propagate
 
-_PROBES = 64
+_PROBES = 64  # random costs at which a polytope is checked
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -37,7 +38,7 @@ class NewtonPolytope(Polytope):
     def of_terms(
         family: Family, layout: Layout, observed: tuple[int, ...], terms: Terms, effort: float
     ) -> "NewtonPolytope":
-        """From the result of a propagation."""
+        """The polytope whose vertices are these `terms`, which `propagate` returned."""
         space = family.monomials.parameters, family.monomials.denominator
         return NewtonPolytope(
             narrow(terms.points), *space, effort, family=family, layout=layout, observed=observed, terms=terms
@@ -70,6 +71,15 @@ class NewtonPolytope(Polytope):
     def select(self, costs: Costs) -> "Vertex":
         """The best explanation at these costs. If several vertices tie, it is the first of them."""
         return self[self.locate(costs)]
+
+    def save(self, path: PathLike, *, faces: bool = True, overwrite: bool = False) -> None:
+        """Write the explanations and their cones as .json, or the polytope as .ext or .ine for cddlib.
+
+        Without `faces`, JSON leaves out the f-vector and facets. An existing file needs `overwrite`.
+        """
+        from gpusamp.io.parametric import polytope_document, write_result
+
+        write_result(self, lambda: polytope_document(self, faces), path, overwrite=overwrite)
 
 
 @dataclass(frozen=True, repr=False)
@@ -161,11 +171,7 @@ def newton_polytope(
     check_family(family)
     check_choice("backend", backend, BACKENDS)
     effort, (layout, observed) = limits.check_effort(effort), family.observe(obs)
-    limits.check_size(
-        len(layout.hidden),
-        limits.VARIABLES * max(effort, 1),
-        "there are {} hidden variables (robustness takes any number)",
-    )
+    limits.check_variables(len(layout.hidden), effort)
     terms = propagate(family.monomials, layout, list(map(np.array, observed)), effort, progress).item()
     if terms is None:
         raise InputError("the observation is impossible: every explanation uses an entry whose cost is inf")

@@ -5,12 +5,13 @@ import operator
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gpusamp.errors import InputError
+from gpusamp.io.output import PathLike
 from gpusamp.progress import Progress, silent
 from gpusamp.tropical.costs import as_names
 from gpusamp.tropical.polytopes import limits
@@ -28,6 +29,9 @@ from gpusamp.tropical.polytopes.integers import (
 )
 from gpusamp.tropical.polytopes.skeleton import Skeleton, related
 from gpusamp.tropical.polytopes.walk import walk
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class NormalFan(NamedTuple):
@@ -120,7 +124,7 @@ class Polytope:
     @property
     def edges(self) -> np.ndarray:
         """The pairs (count, 2) of adjacent vertices, the lower number first."""
-        pairs = np.column_stack(self.skeleton.neighbours[:, :-1].nonzero())
+        pairs = np.column_stack(self.skeleton.neighbours[:, :-1].nonzero()).astype(np.int64)
         return pairs[pairs[:, 0] < pairs[:, 1]]
 
     @property
@@ -139,9 +143,8 @@ class Polytope:
     def normal_fan(self) -> NormalFan:
         """The inner normal fan. Its rays are the normals of `facets`, in that order."""
         incidence = self.skeleton.incidence
-        return NormalFan(
-            self.facets[:, 1:], np.split(incidence.indices, incidence.indptr[1:-1]), self._span[1]
-        )
+        cones = np.split(incidence.indices.astype(np.int64), incidence.indptr[1:-1])
+        return NormalFan(self.facets[:, 1:], cones, self._span[1])
 
     def normal_cone(self, vertex: int) -> NormalCone:
         """The costs that select the vertex with this number. It needs no facets, so any dimension will do."""
@@ -177,6 +180,18 @@ class Polytope:
         wide = np.zeros((len(functionals), self.vertices.shape[1]), functionals.dtype)
         wide[:, self.axes] = functionals
         return wide
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write the vertices (.ext) or facets (.ine) for cddlib. An existing file needs `overwrite`."""
+        from gpusamp.io.parametric import write_cdd
+
+        write_cdd(self, path, overwrite=overwrite)
+
+    def plot(self) -> "Figure":
+        """The vertices and edges, projected to a plane if the dimension is above 3."""
+        from gpusamp.plot.parametric import plot_polytope
+
+        return plot_polytope(self)
 
 
 def minkowski_sum(

@@ -58,7 +58,7 @@ class Terms:
 
     @staticmethod
     def collect(points: np.ndarray, codes: np.ndarray, counts: np.ndarray) -> "Terms":
-        """Like terms, put together."""
+        """Merge the terms that have the same point."""
         order = sorted_order(points)
         starts = np.flatnonzero(run_starts(points[order]))
         return Terms(
@@ -70,7 +70,7 @@ class Terms:
 
 def decode(layout: Layout, code: int) -> np.ndarray:
     """The states of the hidden variables."""
-    states = np.empty(len(layout.hidden), np.int32)
+    states = np.empty(len(layout.hidden), np.int64)
     for place, variable in enumerate(layout.hidden):
         code, states[place] = divmod(code, len(variable.states))
     return states

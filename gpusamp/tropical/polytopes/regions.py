@@ -6,26 +6,28 @@ right at all the corners of its cell is right on the whole cell. When every corn
 complete. Corners are integer triples in homogeneous coordinates, so nothing is rounded.
 """
 
-import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpusamp.errors import InputError
+from gpusamp.errors import InputError, check_choice
+from gpusamp.io.output import PathLike
 from gpusamp.progress import Progress, silent
+from gpusamp.tropical.backend import BACKENDS
 from gpusamp.tropical.hmm import HMM
 from gpusamp.tropical.polytopes import limits
 from gpusamp.tropical.polytopes.family import Group
 from gpusamp.tropical.polytopes.integers import rational
 from gpusamp.tropical.polytopes.intervals import Robustness, robustness
-from gpusamp.tropical.polytopes.slices import Plane, Slice, height
+from gpusamp.tropical.polytopes.polygons import Corner, Span, box_corners, clip, height, reduced
+from gpusamp.tropical.polytopes.slices import Plane, Slice
 
-Corner: TypeAlias = tuple[int, ...]
-Span: TypeAlias = tuple[Fraction, Fraction]
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,12 +59,16 @@ class Region:
 
 @dataclass(frozen=True, eq=False)
 class RegionMap:
-    """The `regions` that tile a `box` of the costs of two `parameters`. The model itself is at `costs`."""
+    """The `regions` that tile a `box` of the costs of two `parameters`. The model itself is at `costs`.
+
+    `states` has the names of the states, which the paths give by number.
+    """
 
     parameters: tuple[str, ...]
     costs: tuple[Fraction | float, ...]
     box: tuple[Span, Span]
     regions: tuple[Region, ...]
+    states: tuple[str, ...]
 
     def select(self, x: Any, y: Any) -> Region:
         """The region of a point in the box; on a border, the first of those that meet."""
@@ -78,6 +84,18 @@ class RegionMap:
         """The region of the model itself, if that is in the box."""
         inside = all(low <= cost <= high for cost, (low, high) in zip(self.costs, self.box, strict=True))
         return self.select(*self.costs) if inside else None
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write the regions and their paths as JSON. Unless `overwrite`, an existing file is refused."""
+        from gpusamp.io.parametric import robustness_document, write_json
+
+        write_json(robustness_document(self.states, [], self), path, overwrite=overwrite)
+
+    def plot(self) -> "Figure":
+        """The regions, with the model's own marked."""
+        from gpusamp.plot.parametric import plot_regions
+
+        return plot_regions(self)
 
 
 def region_map(
@@ -102,13 +120,14 @@ def region_map(
     >>> len(chart.regions), chart.current.path.tolist()
     (3, [0, 0, 0, 0, 1, 1, 1, 1, 1])
     """
+    check_choice("backend", backend, BACKENDS)
     effort, plane = limits.check_effort(effort), Slice.through(hmm, obs, [x, y])
     across, up = (
         _around(robustness(hmm, obs, group, backend=backend)) if given is None else _span(name, given)
         for group, name, given in zip((x, y), plane.names, (x_range, y_range), strict=True)
     )
     box = across, up
-    frame = [_reduced(plane.functional(corner)) for corner in box_corners(box)]
+    frame = [reduced(plane.functional(corner)) for corner in box_corners(box)]
     cells = _Cells(frame, plane.best(frame[0])[1])
     most = effort * min(limits.REGIONS, limits.DECODING / (len(plane.codes) * plane.states**2))
     confirmed: set[Corner] = set()
@@ -132,34 +151,7 @@ def region_map(
         Region(tuple(map(in_costs, polygon)), (a, b), Fraction(rest, plane.denominator), plane)
         for (a, b, rest), polygon in sorted(cells.polygons.items())
     )
-    return RegionMap(plane.names, plane.here, box, tuple(regions))
-
-
-def box_corners(box: Sequence[Span]) -> list[tuple[Fraction, Fraction]]:
-    """The corners of a box, anticlockwise."""
-    (left, right), (bottom, top) = box
-    return [(left, bottom), (right, bottom), (right, top), (left, top)]
-
-
-def clip(polygon: Sequence[Corner], line: Sequence[int]) -> list[Corner]:
-    """The part of a convex polygon where `height(line, corner) >= 0`; or nothing, if that has no area.
-
-    >>> clip([(0, 0, 1), (2, 0, 1), (0, 2, 1)], (2, 0, -1))
-    [(1, 0, 2), (2, 0, 1), (1, 3, 2)]
-    """
-    values = [height(line, corner) for corner in polygon]
-    if max(values, default=0) <= 0:
-        return []
-    part = []
-    for at, (corner, value) in enumerate(zip(polygon, values, strict=True)):
-        after, next_value = polygon[at + 1 - len(polygon)], values[at + 1 - len(polygon)]
-        if value >= 0:
-            part.append(corner)
-        if value * next_value < 0:
-            part.append(
-                _reduced(abs(next_value) * a + abs(value) * b for a, b in zip(corner, after, strict=True))
-            )
-    return part
+    return RegionMap(plane.names, plane.here, box, tuple(regions), hmm.states)
 
 
 class _Cells:
@@ -198,12 +190,6 @@ class _Cells:
             self.owners[corner].add(plane)
         if polygon:
             self.polygons[plane] = polygon
-
-
-def _reduced(coordinates: Iterable[int]) -> Corner:
-    corner = tuple(coordinates)
-    divisor = math.gcd(*corner)
-    return tuple(coordinate // divisor for coordinate in corner)
 
 
 def _around(interval: Robustness) -> Span:

@@ -84,7 +84,7 @@ class Skeleton:
         return sums
 
     def f_vector(self, effort: float) -> tuple[int, ...]:
-        """Each face is counted at its least vertex, where all its edges lead to later ones."""
+        """The number of faces of each dimension. A face is counted at its least vertex."""
         count, dim = self.neighbours.shape[0], self.rays.shape[1]
         if dim == 0:
             return ()

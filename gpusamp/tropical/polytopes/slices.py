@@ -47,7 +47,7 @@ class Slice:
         codes, k, m = hmm.alphabet.encode(obs), len(hmm.states), len(hmm.symbols)
         if codes.ndim != 1 or not len(codes):
             raise InputError(f"obs must be one sequence of symbols, not of shape {codes.shape}")
-        check_memory("the traceback", len(codes) * (2 * k + 24), "give a part of the sequence")
+        check_memory("the traceback", len(codes) * (2 * k + 32), "give a part of the sequence")
 
         initial, transition, emission = exact_costs(
             hmm.initial_costs, hmm.transition_costs, hmm.emission_table
@@ -99,11 +99,6 @@ class Slice:
         if uses[~self.possible].any():
             raise InputError("the sequence is impossible in this model, whatever the varying costs")
         return path, tuple(uses.astype(object) @ self.points)
-
-
-def height(plane: Sequence[int], functional: Sequence[int]) -> int:
-    """The product of a plane and a functional."""
-    return sum(a * b for a, b in zip(plane, functional, strict=True))
 
 
 def _check_ambiguity(hmm: HMM, codes: np.ndarray, varies: np.ndarray) -> None:

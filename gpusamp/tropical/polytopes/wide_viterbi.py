@@ -53,7 +53,7 @@ def decode(costs: np.ndarray, k: int, codes: np.ndarray, back: np.ndarray) -> tu
     for i in range(k):
         if _less(message, i, state):
             state = i
-    path, uses = np.empty(len(codes), np.int32), np.zeros(len(costs), np.int64)
+    path, uses = np.empty(len(codes), np.int64), np.zeros(len(costs), np.int64)
     for position in range(len(codes) - 1, -1, -1):
         path[position] = state
         uses[emissions + k * codes[position] + state] += 1
