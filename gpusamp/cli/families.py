@@ -162,7 +162,8 @@ class Report:
         force: bool,
         suffixes: Sequence[str] = SUFFIXES,
     ) -> None:
-        for path in files or [None]:
+        outs: Sequence[Path | None] = files
+        for path in outs or [None]:
             check_output_options({"--out": path, **pictures}, inputs, force)
         paths = [check_output(path, suffixes, overwrite=force) for path in files]
         paths += [check_output(path, FIGURE_SUFFIXES, overwrite=force) for path in pictures.values() if path]
