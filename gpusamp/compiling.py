@@ -17,3 +17,16 @@ def compiled(function: Callable[..., Any], **options: Any) -> Any:
     with suppress(RuntimeError):
         dispatcher.enable_caching()
     return dispatcher
+
+
+def call(kernel: Callable[..., Any], *args: Any) -> Any:
+    """Call a kernel that returns arrays, and let Ctrl-C through, which Numba would wrap in a SystemError."""
+    try:
+        return kernel(*args)
+    except SystemError as error:
+        cause: BaseException | None = error
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if isinstance(cause, KeyboardInterrupt):
+            raise cause from None
+        raise

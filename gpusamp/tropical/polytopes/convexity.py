@@ -1,5 +1,6 @@
 """Exact answers about convex sets. Each runs a compiled kernel, and reruns it without bounds on overflow."""
 
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -152,6 +153,8 @@ def _simplex_bound(vectors: np.ndarray) -> int:
 
 def _attempts(kernel: Any, vectors: np.ndarray, bound: int) -> Iterator[tuple[int, Any, np.ndarray, int]]:
     """The cost of a step, the kernel, its input and its bound: first compiled, then on Python's integers."""
+    from gpusamp.compiling import call
+
     if bound:
-        yield 1, kernel, np.array(vectors, np.int64, order="C"), bound
+        yield 1, functools.partial(call, kernel), np.array(vectors, np.int64, order="C"), bound
     yield limits.WIDE, kernel.py_func, vectors.astype(object), 0

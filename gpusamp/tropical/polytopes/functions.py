@@ -16,7 +16,6 @@ from numpy.typing import ArrayLike
 
 from gpusamp.devices import check_memory
 from gpusamp.errors import InputError, TooLarge, check_choice
-from gpusamp.io.output import PathLike
 from gpusamp.progress import Progress, silent
 from gpusamp.tropical.backend import BACKENDS, NUMPY, Array, Backend, choose_backend, power_of_two
 from gpusamp.tropical.polytopes import limits
@@ -32,6 +31,8 @@ from gpusamp.tropical.polytopes.walk import most_vertices
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from gpusamp.io.output import PathLike
 
 _BATCH = 2**20  # vertices times functions in one call of the kernel
 _SHARE_SAVED = 1 / 32  # NumPy's matrix product keeps up with JAX's on a CPU, so little of the work counts
@@ -108,7 +109,7 @@ class InferenceFunctions(Sequence["InferenceFunction"]):
         backend.for_each(fill, range(0, len(functionals), size))
         return chosen
 
-    def save(self, path: PathLike, *, faces: bool = True, overwrite: bool = False) -> None:
+    def save(self, path: "PathLike", *, faces: bool = True, overwrite: bool = False) -> None:
         """Write the tables and their cones as .json, or the Minkowski sum as .ext or .ine for cddlib.
 
         Without `faces`, JSON leaves out the f-vector and facets. An existing file needs `overwrite`.

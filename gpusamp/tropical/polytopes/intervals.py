@@ -3,16 +3,18 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpusamp.errors import InputError
-from gpusamp.io.output import PathLike
 from gpusamp.tropical.hmm import HMM
 from gpusamp.tropical.polytopes.family import Group
 from gpusamp.tropical.polytopes.polygons import height
 from gpusamp.tropical.polytopes.slices import Plane, Slice
+
+if TYPE_CHECKING:
+    from gpusamp.io.output import PathLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +40,7 @@ class Robustness:
         with np.errstate(over="ignore"):
             return float(np.exp(-float(self.high))), float(np.exp(-float(self.low)))
 
-    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+    def save(self, path: "PathLike", *, overwrite: bool = False) -> None:
         """Write the interval and its paths as JSON. Unless `overwrite`, an existing file is refused."""
         from gpusamp.io.parametric import robustness_document, write_json
 

@@ -5,12 +5,11 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpusamp.errors import InputError, check_choice, check_integer
-from gpusamp.io.output import PathLike
 from gpusamp.progress import Progress, silent
 from gpusamp.tropical.backend import BACKENDS
 from gpusamp.tropical.polytopes import limits
@@ -21,6 +20,9 @@ from gpusamp.tropical.polytopes.integers import narrow, product
 from gpusamp.tropical.polytopes.layout import Layout, Word, spell
 from gpusamp.tropical.polytopes.polytope import Polytope
 from gpusamp.tropical.polytopes.propagation import Terms, best_codes, decode, propagate
+
+if TYPE_CHECKING:
+    from gpusamp.io.output import PathLike
 
 _PROBES = 64  # random costs at which a polytope is checked
 
@@ -72,7 +74,7 @@ class NewtonPolytope(Polytope):
         """The best explanation at these costs. If several vertices tie, it is the first of them."""
         return self[self.locate(costs)]
 
-    def save(self, path: PathLike, *, faces: bool = True, overwrite: bool = False) -> None:
+    def save(self, path: "PathLike", *, faces: bool = True, overwrite: bool = False) -> None:
         """Write the explanations and their cones as .json, or the polytope as .ext or .ine for cddlib.
 
         Without `faces`, JSON leaves out the f-vector and facets. An existing file needs `overwrite`.

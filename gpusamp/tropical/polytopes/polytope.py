@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpusamp.errors import InputError
-from gpusamp.io.output import PathLike
 from gpusamp.progress import Progress, silent
 from gpusamp.tropical.costs import as_names
 from gpusamp.tropical.polytopes import limits
@@ -32,6 +31,8 @@ from gpusamp.tropical.polytopes.walk import walk
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from gpusamp.io.output import PathLike
 
 
 class NormalFan(NamedTuple):
@@ -181,7 +182,7 @@ class Polytope:
         wide[:, self.axes] = functionals
         return wide
 
-    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+    def save(self, path: "PathLike", *, overwrite: bool = False) -> None:
         """Write the vertices (.ext) or facets (.ine) for cddlib. An existing file needs `overwrite`."""
         from gpusamp.io.parametric import write_cdd
 

@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpusamp.errors import InputError, check_choice
-from gpusamp.io.output import PathLike
 from gpusamp.progress import Progress, silent
 from gpusamp.tropical.backend import BACKENDS
 from gpusamp.tropical.hmm import HMM
@@ -28,6 +27,8 @@ from gpusamp.tropical.polytopes.slices import Plane, Slice
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from gpusamp.io.output import PathLike
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,7 +86,7 @@ class RegionMap:
         inside = all(low <= cost <= high for cost, (low, high) in zip(self.costs, self.box, strict=True))
         return self.select(*self.costs) if inside else None
 
-    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+    def save(self, path: "PathLike", *, overwrite: bool = False) -> None:
         """Write the regions and their paths as JSON. Unless `overwrite`, an existing file is refused."""
         from gpusamp.io.parametric import robustness_document, write_json
 
