@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING, Any
 from gpusamp.errors import Infeasible, InputError, NotCoalesced, TooLarge
 from gpusamp.geometry.meshes import honeycomb_grid, honeycomb_torus, triangular_grid, triangular_torus
 from gpusamp.geometry.plane import plane_graph
-from gpusamp.io.runs import load
-from gpusamp.jobs.api import sample_to_store
 from gpusamp.lattice.counting import count, log_partition_function, states
 from gpusamp.lattice.grid import grid, torus
 from gpusamp.lattice.model import Model
@@ -20,16 +18,17 @@ from gpusamp.models import (
     EulerianPatch,
     KHeights,
     LatticePaths,
+    LinearExtensions,
     LozengeTilings,
     PlaneGraph,
     PlanePartitions,
     SchnyderWoods,
     TwoOrientations,
 )
-from gpusamp.models.extensions import count_linear_extensions, linear_extensions
-from gpusamp.sampling.driver import Sampler, sample
+from gpusamp.models.extensions import count_linear_extensions
+from gpusamp.runs.samples import load, sample_to_store
+from gpusamp.sampling.sampler import Sampler, linear_extensions, sample, sample_window
 from gpusamp.sampling.samples import Samples
-from gpusamp.sampling.windows import sample_window
 
 if TYPE_CHECKING:
     from gpusamp.mixing import estimate_count
@@ -46,6 +45,7 @@ __all__ = [
     "InputError",
     "KHeights",
     "LatticePaths",
+    "LinearExtensions",
     "LozengeTilings",
     "Model",
     "NotCoalesced",

@@ -4,6 +4,7 @@ import importlib
 import numbers
 from collections.abc import Sequence
 from types import ModuleType
+from typing import Any
 
 
 class InputError(ValueError):
@@ -52,6 +53,15 @@ def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
     """Refuse a `value` that is none of `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}; not {value!r}")
+
+
+def check_pair(name: str, form: str, value: Any) -> tuple[Any, Any]:
+    """The two items of `value`, which the message shows as `form`."""
+    try:
+        first, second = value
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a pair {form}, not {value!r}") from error
+    return first, second
 
 
 def format_bytes(size: int) -> str:

@@ -1,5 +1,6 @@
 """The `gpusamp` command. Each subcommand has a file that parses, calls the library and prints."""
 
+import io
 import os
 import sys
 from typing import Any
@@ -16,6 +17,7 @@ from gpusamp.cli.lists import over_lists
 from gpusamp.cli.mix import mix
 from gpusamp.cli.models import for_every_model
 from gpusamp.cli.network import network
+from gpusamp.cli.outputs import CheckedCommand
 from gpusamp.cli.polytope import polytope
 from gpusamp.cli.prove import prove
 from gpusamp.cli.robustness import robustness
@@ -37,7 +39,8 @@ app = typer.Typer(
 )
 sample_app = for_every_model(sample)
 app.add_typer(sample_app, name="sample")
-app.add_typer(for_every_model(mix, over_lists), name="mix")
+mix_app = for_every_model(mix, over_lists)
+app.add_typer(mix_app, name="mix")
 app.command()(info)
 app.command()(prove)
 app.command()(check)
@@ -51,6 +54,9 @@ app.command()(network)
 app.command()(polytope)
 app.command()(inference_functions)
 app.command()(robustness)
+for _group in (app, sample_app, mix_app, count_app):
+    for _command in _group.registered_commands:
+        _command.cls = CheckedCommand
 
 
 @app.callback()
@@ -61,6 +67,10 @@ def overview() -> None:
 def main() -> None:
     """Run the command line. Exit with 2 on bad input, 1 on work that failed and 130 on Ctrl-C."""
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX takes 75% of the GPU
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # a name that the terminal cannot show must not end the command
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="gpusamp")
     except (InputError, NotCoalesced, OSError, MemoryError) as error:

@@ -1,14 +1,20 @@
 """`gpusamp count`: the number of objects in a model, exactly or from samples."""
 
-from decimal import Decimal
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import gpusamp as gs
-from gpusamp.cli.console import EngineName, MaxSweeps, Seed, Threads, progress_bar
+from gpusamp.cli.console import MaxSweeps, Seed, Threads, progress_bar, say
+from gpusamp.cli.dealing import Scheduler, Shard, dealer_for
 from gpusamp.errors import InputError
-from gpusamp.lattice.model import Model
+from gpusamp.lattice.model import Model, Weighted
+from gpusamp.runs.journal import Journal
+
+FLOAT_DIGITS = 13
+"""Of a logarithm summed in floats, so many digits are safe from rounding."""
 
 
 def count(
@@ -18,21 +24,41 @@ def count(
     confidence: Annotated[float | None, typer.Option(help="Of an estimate.", show_default="0.95")] = None,
     seed: Seed = None,
     max_sweeps: MaxSweeps = None,
-    engine: EngineName = "auto",
+    kernel: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Of an estimate.", show_default="auto")
+    ] = None,
+    engine: Annotated[
+        str | None, typer.Option(metavar="auto|cuda|cpu|numpy", help="Of an estimate.", show_default="auto")
+    ] = None,
     threads: Threads = None,
+    journal: Annotated[
+        Path | None,
+        typer.Option(help="Keep an estimate's work in this file, from which the same command resumes."),
+    ] = None,
+    shard: Shard = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Count a model's objects, exactly or with --estimate. The number is the last word printed."""
-    options = {"rel_error": rel_error, "confidence": confidence, "seed": seed, "max_sweeps": max_sweeps}
-    options["threads"] = threads
-    given = {name: value for name, value in options.items() if value is not None}
+    given = [
+        name for name, value in locals().items() if value is not None and name not in ("model", "estimate")
+    ]
     if not estimate:
         if given:
-            raise InputError(f"--{next(iter(given)).replace('_', '-')} goes with --estimate")
-        with progress_bar("counting") as progress:
-            number = gs.count(model, progress=progress)
-        return print_count(str(model), number)
-    with progress_bar("estimating") as progress:
-        found = gs.estimate_count(model, **given, engine=engine, progress=progress)  # type: ignore[arg-type]
+            raise InputError(f"--{given[0].replace('_', '-')} goes with --estimate")
+        return _count_exactly(model)
+    if isinstance(model, Weighted):
+        raise InputError("--estimate counts objects, on which --q has no effect; leave out one of the two")
+    from gpusamp.mixing.experiments.counting import Estimator
+
+    accuracy = 0.05 if rel_error is None else rel_error, 0.95 if confidence is None else confidence
+    with dealer_for("auto" if engine is None else engine, threads, scheduler, shard) as dealer:
+        kernel = "auto" if kernel is None else kernel
+        estimator = Estimator(model, *accuracy, seed, None, kernel, max_sweeps, Journal(journal, dealer))
+        say(f"estimating with seed {estimator.seed}")
+        with progress_bar("estimating") as progress:
+            found = estimator.estimate(progress)
+    if found is None:
+        return say("this shard is done; the one that finishes last prints the estimate")
     low, high = found.interval
     print(f"{found.samples:,} exact samples, seed {found.seed}; natural logarithm {found.log_count:.4f}")
     print(f"between {low:g} and {high:g}, with confidence {found.confidence}")
@@ -41,3 +67,14 @@ def count(
 
 def print_count(what: str, number: int) -> None:
     print(f"{what}: {Decimal(number)}")  # str() refuses an int of over 4,300 digits
+
+
+def _count_exactly(model: Model) -> None:
+    weighted = isinstance(model, Weighted)
+    with progress_bar("counting") as progress:
+        number = (gs.log_partition_function if weighted else gs.count)(model, progress=progress)
+    if not weighted:
+        return print_count(str(model), int(number))
+    context = Context(prec=max(FLOAT_DIGITS - len(f"{abs(number):.0f}"), 1), Emax=MAX_EMAX, Emin=MIN_EMIN)
+    value = context.normalize(context.exp(Decimal(number)))
+    print(f"{model}: partition function {value:{'f' if abs(value.adjusted()) < context.prec else 'g'}}")

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gpusamp.cli.console import EngineName, Force, Seed, Threads, progress_bar
+from gpusamp.cli.console import EngineName, Force, KernelName, Seed, Threads, progress_bar, say
+from gpusamp.cli.dealing import Scheduler, Shard, dealer_for
 from gpusamp.cli.lists import SERIES, SIZES, Member, split
 from gpusamp.errors import InputError, check_integer
-from gpusamp.io.output import check_output
+from gpusamp.io.output import check_output, holds, user_path
 from gpusamp.plot.figure import FIGURE_SUFFIXES, save_figure
 
 if TYPE_CHECKING:
-    from gpusamp.io.experiments import Case
     from gpusamp.mixing import CoalescenceTimes, Scaling
+    from gpusamp.mixing.experiments.cases import Case
 
 
 def mix(
@@ -29,38 +30,46 @@ def mix(
         int | None, typer.Option(help="Stop a run here, and report it as censored.")
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(help="Save each run as .csv. If killed, the same command resumes.")
+        Path | None, typer.Option(help="Save each run as .csv. The same command resumes it, or extends it.")
     ] = None,
     plot: Annotated[Path | None, typer.Option(help="Draw the times as .png, .svg or .pdf.")] = None,
+    shard: Shard = None,
+    scheduler: Scheduler = None,
+    kernel: KernelName = "auto",
     engine: EngineName = "auto",
     threads: Threads = None,
     force: Force = False,
 ) -> None:
     """Time how long the extreme chains take to meet, and fit the growth. Sizes take lists: 25,50,100."""
-    from gpusamp.io.experiments import Case, Experiment
+    from gpusamp.mixing.experiments.cases import Case, Experiment
 
     check_integer("--runs", runs, 1)
     cases = [Case(m.model, chain, m.options) for chain in split("--dynamics", dynamics) for m in members]
-    experiment = Experiment(
-        cases, runs, out, seed=seed, max_sweeps=max_sweeps, overwrite=force, engine=engine, threads=threads
-    )
-    if plot:
-        check_output(plot, FIGURE_SUFFIXES, overwrite=force, stamp=experiment.stamp)
-    total = runs * len(cases)
-    before = f", of which {experiment.done:,} are done already" if experiment.done else ""
-    print(f"{total:,} run{'s' * (total != 1)} with seed {experiment.seed}{before}", flush=True)
-    with progress_bar("coupling") as progress:
-        results = experiment.run(progress)
+    with dealer_for(engine, threads, scheduler, shard) as dealer:
+        experiment = Experiment(
+            cases, runs, out, dealer, seed=seed, kernel=kernel, max_sweeps=max_sweeps, overwrite=force
+        )
+        if plot:  # the figure of a table grows with that table
+            earlier = experiment.earlier.stamp if experiment.earlier else None
+            redraw = force or (earlier != experiment.stamp and holds(user_path(plot), earlier))
+            check_output(plot, FIGURE_SUFFIXES, overwrite=redraw, stamp=experiment.stamp)
+        total = runs * len(experiment.cases)
+        before = f", of which {experiment.done:,} are done already" if experiment.done else ""
+        say(f"{total:,} run{'s' * (total != 1)} with seed {experiment.seed}{before}")
+        with progress_bar("coupling") as progress:
+            results = experiment.run(progress)
+    if results is None:
+        return say(f"this shard is done; the one that finishes last writes {out}")
 
     series: defaultdict[str, dict[str, CoalescenceTimes]] = defaultdict(dict)
-    for case, times in zip(cases, results, strict=True):
+    for case, times in zip(experiment.cases, results, strict=True):
         label = ", ".join([case.dynamics, *_named(case, SERIES)])
         series[label][", ".join(_named(case, SIZES)) or str(case.model)] = times
     reports = {label: _report(label, sizes) for label, sizes in series.items()}
     if any(times.censored.any() for times in results):
-        print("\nCensored runs count at the cap, so a mean with >= is too low. Raise --max-sweeps for more.")
+        say("\nCensored runs count at the cap, so a mean with >= is too low. Raise --max-sweeps for more.")
     if out:
-        print(f"\nthe runs are in {out}")
+        say(f"\nthe runs are in {out}")
     if plot:
         from gpusamp.plot.mixing import plot_scaling, plot_survival
 
@@ -68,8 +77,8 @@ def mix(
             figure = plot_scaling(reports)
         else:
             figure = plot_survival({f"{a}, {b}": series[a][b] for a in series for b in series[a]})
-        save_figure(figure, plot, overwrite=force, stamp=experiment.stamp)
-        print(f"wrote {plot}")
+        save_figure(figure, plot, overwrite=redraw, stamp=experiment.stamp)
+        say(f"wrote {plot}")
 
 
 def _named(case: "Case", options: tuple[str, ...]) -> list[str]:
@@ -83,16 +92,16 @@ def _report(label: str, sizes: dict[str, "CoalescenceTimes"]) -> "Scaling | list
     header = ("", "sites n", "censored", "mean updates", "sweeps", "mixing time (95%)")
     table = [header, *((name, *_figures(times)) for name, times in sizes.items())]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    print(f"\n{label}")
+    say(f"\n{label}")
     for name, *figures in table:
-        print("  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]))
+        say("  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]))
     if len(sizes) > 1:
         try:
             scaling = fit_scaling(sizes.values())
         except InputError as reason:
-            print(f"no fit: {reason}")
+            say(f"no fit: {reason}")
         else:
-            print(f"mean updates against n, best fit first:\n{scaling}")
+            say(f"mean updates against n, best fit first:\n{scaling}")
             return scaling
     return list(sizes.values())
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gpusamp.cli.console import BackendName, Force, progress_bar
-from gpusamp.cli.outputs import check_output_options
 from gpusamp.errors import InputError
 from gpusamp.io.output import atomic, check_output
 
@@ -36,7 +35,6 @@ def network(
 
     if cases and evidence:
         raise InputError("give --evidence or --cases, not both")
-    check_output_options({"--out": out}, [bif, cases], force)
     out = out and check_output(out, [".json"], overwrite=force)
     net = BayesNet.from_bif(bif)
     rows = read_cases(cases, net) if cases else [_parse_evidence(evidence or [])]

@@ -1,21 +1,48 @@
-"""The check of a command's output options against its inputs and `--force`."""
+"""The rules about output options, which every command obeys."""
 
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+import os
 from pathlib import Path
+from typing import Any
+
+from typer.core import TyperCommand
 
 from gpusamp.errors import InputError
 from gpusamp.io.output import user_path
 
+OUTPUTS = ("out", "plot", "plot_fan", "named_tree", "journal")
+"""The options that name a file to write."""
 
-def check_output_options(
-    outputs: Mapping[str, Path | None], inputs: Iterable[Path | None], force: bool
-) -> None:
-    """Refuse an output that is one of the `inputs`, and `--force` without any of `outputs` {option: path}."""
-    if force and not any(outputs.values()):
-        raise InputError(f"--force goes with {' or '.join(outputs)}")
-    for source in filter(None, inputs):
-        for option, path in outputs.items():
-            with suppress(OSError):  # a file that does not exist is not lost
-                if path and user_path(path).samefile(user_path(source)):
-                    raise InputError(f"{option} would replace the input {source}; choose another name")
+
+class CheckedCommand(TyperCommand):
+    """Refuses an output that is an input or another output, and --force with nothing to replace."""
+
+    def invoke(self, ctx: Any) -> Any:
+        values = {option: ctx.params.get(option.name) for option in self.params}
+        outputs = {
+            option.opts[0]: _paths(values.pop(option)) for option in self.params if option.name in OUTPUTS
+        }
+        if ctx.params.get("force") and not any(outputs.values()):
+            raise InputError(f"--force goes with {' or '.join(outputs)}")
+        named = [path for value in values.values() for path in _paths(value)]
+        listed = [user_path(part.strip()) for path in named for part in str(path).split(",")]
+        taken = {_identity(path): "the input" for path in filter(os.path.isfile, named + listed)}
+        for option, paths in outputs.items():
+            for path in paths:
+                if (identity := _identity(path)) in taken:
+                    raise InputError(f"{option} would replace {taken[identity]} {path}; choose another name")
+                taken[identity] = "the other output"
+        return super().invoke(ctx)
+
+
+def _paths(value: object) -> list[Path]:
+    """The files that the value of an option may name."""
+    items = value if isinstance(value, list | tuple) else [value]
+    return [user_path(item) for item in items if isinstance(item, str | Path)]
+
+
+def _identity(path: Path) -> object:
+    """What all names of one file have in common."""
+    try:
+        return (found := path.stat()).st_dev, found.st_ino
+    except (OSError, ValueError):
+        return os.path.realpath(path)

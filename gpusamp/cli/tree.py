@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from gpusamp.cli.console import BackendName, Force, progress_bar
-from gpusamp.cli.outputs import check_output_options
 from gpusamp.errors import InputError
 from gpusamp.io.output import atomic, check_output
 
@@ -34,7 +33,6 @@ def tree(
     from gpusamp.io.phylogeny import read_alignment, read_tree
     from gpusamp.tropical import TreeModel
 
-    check_output_options({"--out": out, "--named-tree": named_tree}, [newick, alignment, model], force)
     out = out and check_output(out, FASTA_SUFFIXES, overwrite=force)
     named_tree = named_tree and check_output(named_tree, _NEWICK_SUFFIXES, overwrite=force)
     phylogeny = read_tree(newick)

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gpusamp.cli.console import BackendName, Force, progress_bar
-from gpusamp.cli.outputs import check_output_options
 from gpusamp.devices import worth_compiling
 from gpusamp.errors import InputError
 from gpusamp.io.output import check_output
@@ -44,7 +43,6 @@ def viterbi(
     from gpusamp.io.models import read_hmm
     from gpusamp.plot.decoding import plot_decoding
 
-    check_output_options({"--out": out, "--plot": plot}, [model, fasta], force)
     if plot:
         check_output(plot, FIGURE_SUFFIXES, overwrite=force)
     hmm = read_hmm(model)

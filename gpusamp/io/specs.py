@@ -16,18 +16,18 @@ from numpy.typing import NDArray
 from gpusamp import models
 from gpusamp.errors import InputError
 from gpusamp.lattice.grid import Grid
-from gpusamp.lattice.model import Model, Weighted, check_model
+from gpusamp.lattice.model import Ensemble, Weighted
 from gpusamp.lattice.system import HeightSystem
-from gpusamp.models.window import Window
-from gpusamp.sampling.philox import STREAM_VERSION
+from gpusamp.lattice.window import Window
 
-_EXPORTS = (Grid, HeightSystem, Weighted, Window, *(getattr(models, name) for name in models.__all__))
+_STAMP_VERSION = 1
+_EXPORTS = (Grid, HeightSystem, Weighted, *(getattr(models, name) for name in models.__all__))
 _CLASSES: dict[str, Any] = {cls.__name__: cls for cls in _EXPORTS if dataclasses.is_dataclass(cls)}
 _GRAPHS = {cls.__name__: cls for cls in (nx.MultiDiGraph, nx.MultiGraph, nx.DiGraph, nx.Graph)}
 
 
-def describe(model: Model) -> tuple[str, dict[str, NDArray]]:
-    """The JSON text of a model, and the arrays that it refers to by name."""
+def describe(model: Ensemble, window: Window | None = None) -> tuple[str, dict[str, NDArray]]:
+    """The JSON text of a model, or of a window of it, and the arrays that the text refers to by name."""
     arrays: dict[str, NDArray] = {}
 
     def plain(value: Any) -> Any:
@@ -55,16 +55,24 @@ def describe(model: Model) -> tuple[str, dict[str, NDArray]]:
         if _CLASSES.get(kind := type(value).__name__) is type(value):
             fields = (field.name for field in dataclasses.fields(value) if field.init)
             return {kind: {name: plain(getattr(value, name)) for name in fields}}
+        if isinstance(value, Ensemble):
+            raise InputError(
+                f"cannot store a {kind}: it is not one of gpusamp's classes, and files never hold code. "
+                "Store samples of model.system instead, with its weights, and decode them yourself"
+            )
         raise InputError(
             f"cannot store a model with a value of type {kind}; "
             "labels may be numbers, strings, and tuples or frozensets of them"
         )
 
-    return json.dumps(plain(model)), arrays
+    if window is None:
+        return json.dumps(plain(model)), arrays
+    spans = {"rows": plain(window.rows), "cols": plain(window.cols)}
+    return json.dumps({"Window": {"base": plain(model), **spans}}), arrays
 
 
-def rebuild(text: str, arrays: Mapping[str, NDArray]) -> Model:
-    """The model that `describe` described."""
+def rebuild(text: str, arrays: Mapping[str, NDArray]) -> tuple[Ensemble, Window | None]:
+    """The model and the window that `describe` described."""
 
     def value(item: Any) -> Any:
         if isinstance(item, list):
@@ -87,16 +95,20 @@ def rebuild(text: str, arrays: Mapping[str, NDArray]) -> Model:
             raise InputError(f"this version of gpusamp has no model {kind!r}")
         return _CLASSES[kind](**fields)
 
-    model = value(json.loads(text))
-    check_model(model)
-    return model
+    document, window = json.loads(text), None
+    if "Window" in document:
+        window = Window(value(document["Window"]["rows"]), value(document["Window"]["cols"]))
+        document = document["Window"]["base"]
+    if not isinstance(model := value(document), Ensemble):
+        raise InputError(f"it describes a {type(model).__name__}, which is no model")
+    return model, window
 
 
-def fingerprint(model: Model, **parameters: Any) -> str:
-    """A mark that two runs share only if they have the same model and parameters, and so the same bits."""
-    text, arrays = describe(model)
+def stamp_of(model: Ensemble, window: Window | None = None, **parameters: Any) -> str:
+    """A hash that two results share only if they have the same model, window and parameters."""
+    text, arrays = describe(model, window)
     layouts = [(array.dtype.str, array.shape) for array in arrays.values()]
-    digest = hashlib.sha256(json.dumps([STREAM_VERSION, text, layouts, parameters], sort_keys=True).encode())
+    digest = hashlib.sha256(json.dumps([_STAMP_VERSION, text, layouts, parameters], sort_keys=True).encode())
     for array in arrays.values():
         digest.update(array.tobytes())
     return f"gpusamp run {digest.hexdigest()[:32]}"

@@ -4,6 +4,7 @@ from gpusamp.geometry.meshes import Mesh
 from gpusamp.geometry.plane import PlaneGraph
 from gpusamp.models.asm import AlternatingSignMatrices
 from gpusamp.models.downsets import Downsets
+from gpusamp.models.extensions import LinearExtensions
 from gpusamp.models.heights import KHeights
 from gpusamp.models.orientations import AlphaOrientations, EulerianOrientations
 from gpusamp.models.partitions import PlanePartitions
@@ -21,6 +22,7 @@ __all__ = [
     "EulerianPatch",
     "KHeights",
     "LatticePaths",
+    "LinearExtensions",
     "LozengeTilings",
     "Mesh",
     "PlaneGraph",

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gpusamp.devices import check_memory
-from gpusamp.errors import InputError, check_integer
-from gpusamp.geometry.networks import Ints, edge_array, numbering
+from gpusamp.errors import InputError, TooLarge
+from gpusamp.geometry.layouts import layered_layout
+from gpusamp.geometry.networks import Ints, edge_array, numbering, set_fields
 from gpusamp.lattice.counting import few_states
+from gpusamp.lattice.model import Ensemble, signed_type
+from gpusamp.lattice.picture import Diagram, Picture
 from gpusamp.models.downsets import Downsets
-from gpusamp.progress import Progress, silent
-from gpusamp.sampling.philox import choose_seed
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -22,39 +25,68 @@ MAX_ELEMENTS = 10_000
 MAX_DOWNSETS = 10**6
 
 
-def linear_extensions(
-    poset: nx.DiGraph,
-    count: int = 1,
-    *,
-    seed: int | None = None,
-    start: int = 0,
-    max_sweeps: int | None = None,
-    threads: int | None = None,
-    progress: Progress = silent,
-) -> list[tuple[Hashable, ...]]:
-    """`count` exactly uniform linear extensions, each a tuple of the nodes. In `poset`, u -> v means u < v.
+@dataclass(frozen=True, eq=False)
+class LinearExtensions(Ensemble):
+    """The total orders that extend `poset`, in which u -> v means u < v; as tuples of its nodes, least first.
 
-    They are samples `start` and on, and each depends only on the order with its sequence of nodes, the seed
-    and its own number. One that needs more than `max_sweeps` sweeps raises `NotCoalesced`.
+    The height of an element is its place in the tuple.
 
     >>> import networkx as nx
-    >>> diamond = nx.DiGraph(["ab", "ac", "bd", "cd"])
-    >>> sorted({"".join(order) for order in linear_extensions(diamond, 50, seed=1)})
-    ['abcd', 'acbd']
+    >>> LinearExtensions(nx.DiGraph(["ab", "ac"])).encode("acb")
+    array([0, 2, 1])
     """
-    from gpusamp.sampling.bounding import draw_orders
 
-    elements, arcs = numbered_upwards(poset)
-    check_integer("the number of elements", len(elements), 0, MAX_ELEMENTS)
-    count = check_integer("count", count, 0, 2**62)
-    start = check_integer("start", start, 0, 2**62)
-    if max_sweeps is not None:
-        max_sweeps = check_integer("max_sweeps", max_sweeps, 1)
-    needed = count * (10 * len(elements) + 64)
-    check_memory(f"{count:,} linear extensions", needed, "draw them in parts, with start")
-    samples = range(start, start + count)
-    orders = draw_orders(len(elements), arcs, samples, choose_seed(seed), max_sweeps, threads, progress)
-    return [tuple(map(elements.__getitem__, order.tolist())) for order in orders]
+    poset: nx.DiGraph
+
+    def __post_init__(self) -> None:
+        set_fields(self, poset=Downsets(self.poset).poset)
+        if len(self.poset) > MAX_ELEMENTS:
+            raise TooLarge(
+                f"the number of elements must be at most {MAX_ELEMENTS:,}, not {len(self.poset):,}"
+            )
+
+    def __str__(self) -> str:
+        return f"linear extensions of an order of {len(self.poset):,} elements"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.poset),)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return signed_type(0, len(self.poset) - 1)
+
+    def decode(self, heights: NDArray) -> tuple[Hashable, ...]:
+        return tuple(map(self._elements.__getitem__, np.asarray(heights).argsort().tolist()))
+
+    def encode(self, item: Iterable[Hashable]) -> NDArray:
+        order = list(item)
+        place = numbering(order)
+        if len(order) != len(self.poset) or place.keys() != set(self.poset):
+            raise InputError("a linear extension lists each element of the order once")
+        for below, above in self.poset.edges():
+            if place[below] > place[above]:
+                raise InputError(f"{above!r} comes before {below!r}, which is below it in the order")
+        return np.array([place[element] for element in self.poset], np.int64)
+
+    def picture(self, heights: NDArray) -> Picture:
+        arcs, size = edge_array(self.poset), len(self.poset)
+        return Diagram(
+            layered_layout(size, arcs), arcs, values=heights, span=(0, max(size - 1, 0)), scale="place"
+        )
+
+    def numbered_upwards(self) -> tuple[Ints, Ints]:
+        """The numbers of the nodes along one linear extension, and the arcs between their places in it."""
+        import networkx as nx
+
+        number = numbering(self.poset)
+        upwards = nx.lexicographical_topological_sort(self.poset, key=number.__getitem__)
+        nodes = np.array([number[element] for element in upwards], np.int64)
+        return nodes, np.argsort(nodes)[edge_array(self.poset)]
+
+    @cached_property
+    def _elements(self) -> list[Hashable]:
+        return list(self.poset)
 
 
 def count_linear_extensions(poset: nx.DiGraph) -> int:
@@ -66,10 +98,9 @@ def count_linear_extensions(poset: nx.DiGraph) -> int:
     >>> count_linear_extensions(nx.DiGraph(["ab", "bc", "xy"]))
     10
     """
-    elements, arcs = numbered_upwards(poset)
-    check_integer("the number of elements", len(elements), 0, MAX_ELEMENTS)
+    elements, arcs = LinearExtensions(poset).numbered_upwards()
     if few_states(Downsets(poset), MAX_DOWNSETS) is None:
-        raise InputError(f"too large to count exactly: the order has more than {MAX_DOWNSETS:,} downsets")
+        raise TooLarge(f"too large to count exactly: the order has more than {MAX_DOWNSETS:,} downsets")
     below = [0] * len(elements)  # sets of elements are the bits of an int
     above: list[list[int]] = [[] for _ in elements]
     for lower, upper in arcs.tolist():
@@ -87,13 +118,3 @@ def count_linear_extensions(poset: nx.DiGraph) -> int:
                     ways[larger], addable[larger] = 0, [y for y in choices if y != x] + freed
                 ways[larger] += number
     return sum(ways.values())
-
-
-def numbered_upwards(poset: nx.DiGraph) -> tuple[list[Hashable], Ints]:
-    """The elements along one linear extension, and the arcs between their places in it. Refuses a cycle."""
-    import networkx as nx
-
-    poset = Downsets(poset).poset
-    number = numbering(poset)
-    elements = list(nx.lexicographical_topological_sort(poset, key=number.__getitem__))
-    return elements, np.argsort([number[element] for element in elements])[edge_array(poset)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 from typing import TYPE_CHECKING
 
-from gpusamp.io.output import PathLike, atomic, check_output
+from gpusamp.io.output import PathLike, atomic, check_output, holds
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,8 +38,10 @@ def plain_text(text: object) -> str:
 
 
 def save_figure(figure: Figure, path: PathLike, *, overwrite: bool = False, stamp: str | None = None) -> None:
-    """Write `figure` atomically as PNG, SVG or PDF, with `stamp` (see `check_output`) as its title."""
+    """Write `figure` atomically as PNG, SVG or PDF, unless the file holds this `stamp` already."""
     path = check_output(path, FIGURE_SUFFIXES, overwrite=overwrite, stamp=stamp)
+    if holds(path, stamp) and not overwrite:
+        return
     with atomic(path) as scratch:
         figure.savefig(
             scratch, format=path.suffix[1:].lower(), dpi=200, metadata={"Title": stamp} if stamp else None

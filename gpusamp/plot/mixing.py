@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gpusamp.errors import InputError
-from gpusamp.mixing import CoalescenceTimes, GapCurve, Scaling, Statistics, Trajectories
 from gpusamp.plot.figure import new_figure, plain_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
     from matplotlib.figure import Figure
+
+    from gpusamp.mixing import CoalescenceTimes, CountEstimate, GapCurve, Scaling, Statistics, Trajectories
 
 STYLES = ("-", "--", "-.", ":", (0, (9, 5)), (0, (1, 5)))
 MOST_RUNS_DRAWN = 8
@@ -24,21 +25,21 @@ MOST_STEPS_DRAWN = 2000
 def plot_scaling(series: Mapping[str, Scaling | Sequence[CoalescenceTimes]]) -> Figure:
     """Mean updates against size, as they are and divided by n ln n. A triangle is a lower bound.
 
-    Each labelled series is a list of times, or a fit of them. A lone fit shows every law, else the best.
+    Each labelled series is a list of times, or a fit of them. A single fit shows every law, else the best.
     """
     figure = new_figure(10, 4.8)
     panels, any_capped = figure.subplots(1, 2, sharex=True), False
     for number, (label, each) in enumerate(series.items()):
-        times, colour = each.times if isinstance(each, Scaling) else each, f"C{number % 10}"
-        n = each.sizes if isinstance(each, Scaling) else np.array([t.setting.sites for t in times], float)
-        mean, error = np.array([(m.value, m.error) for m in map(CoalescenceTimes.capped_mean, times)]).T
+        times, colour = each if isinstance(each, Sequence) else each.times, f"C{number % 10}"
+        n = np.array([t.setting.sites for t in times], float) if isinstance(each, Sequence) else each.sizes
+        mean, error = np.array([(m.value, m.error) for m in (t.capped_mean() for t in times)]).T
         capped = np.array([t.censored.any() for t in times])
         any_capped |= bool(capped.any())
         for axes, unit in zip(panels, _units(n), strict=True):
             bars = (np.where(np.isfinite(error), error, 0) / unit)[~capped]
             axes.errorbar(n[~capped], (mean / unit)[~capped], bars, fmt="o", color=colour, markersize=4)
             axes.plot(n[capped], (mean / unit)[capped], "^", color=colour, markerfacecolor="white")
-        if not isinstance(each, Scaling):
+        if isinstance(each, Sequence):
             panels[0].plot([], [], "o", color=colour, markersize=4, label=plain_text(label))
             continue
         line = np.geomspace(n.min(), n.max(), 100)
@@ -125,6 +126,17 @@ def plot_statistics(found: Statistics) -> Figure:
             axes.set_xlabel("site")
         axes.set_title(title)
     figure.suptitle(plain_text(f"{found.count:,} exact samples: {found.setting.model}"))
+    return figure
+
+
+def plot_ladder(found: CountEstimate) -> Figure:
+    """The logarithm of the partition function against q, with the interval of the count at q = 1."""
+    figure = new_figure(7, 4.5)
+    axes = figure.subplots()
+    axes.plot(np.exp(-found.tilts), found.log_partition, ".-")
+    axes.plot([1, 1], found.log_interval, "k_-")
+    axes.set(xlabel="q", ylabel="ln Z, with the least state at volume 0")
+    axes.set_title(plain_text(f"{found.model}: about {found.count:g}"))
     return figure
 
 

@@ -17,50 +17,43 @@ from gpusamp.compiling import compiled
 from gpusamp.errors import NotCoalesced
 from gpusamp.pool import run_interruptibly
 from gpusamp.progress import Progress
-from gpusamp.sampling.philox import MAX_HORIZON, Purpose
+from gpusamp.sampling.method import Method
+from gpusamp.sampling.philox import Purpose
+from gpusamp.sampling.plans.extensions import BoundingPlan
 from gpusamp.sampling.scalar import random_halves
 
 Order = NDArray[np.uint16]
 
-COINS_PER_JOB = 2**20
+COINS_PER_CALL = 2**20
 
 
-def first_stretch(size: int) -> int:
-    """Sweeps in the latest stretch. The gaps diffuse out at the rate (pi / 2n)^2, whatever the order."""
-    return 4 + 2 * size * size * (size.bit_length() * 7 + 16) // 49
+class BoundingChain(Method):
+    """Draws the samples of `LinearExtensions`, on the threads of the `cpu` engine."""
 
+    def fill(self, out: NDArray, samples: range, seed: int, progress: Progress) -> None:
+        plan, limit = self.run.plan, self.limits.max_sweeps
+        assert isinstance(plan, BoundingPlan)
+        size, stretch = len(plan.nodes), plan.first_horizon()
+        if size < 2:
+            out[:] = 0
+            return
+        # Comparable elements that are adjacent, in an order or a bound, are a cover: no closure is needed.
+        precedes = np.zeros((size + 1, size + 1), np.bool_)
+        precedes[plan.arcs[:, 0], plan.arcs[:, 1]] = True
+        piece = max(1, COINS_PER_CALL // (stretch * size))
 
-def draw_orders(
-    size: int,
-    arcs: NDArray,
-    samples: range,
-    seed: int,
-    max_sweeps: int | None,
-    threads: int | None,
-    progress: Progress,
-) -> Order:
-    """One uniform linear extension for each of `samples`, as (samples, size). Arcs (a, b) have a < b."""
-    # Elements that are comparable and adjacent, in an order or a bound, are a cover: no closure is needed.
-    precedes = np.zeros((size + 1, size + 1), np.bool_)
-    precedes[arcs[:, 0], arcs[:, 1]] = True
-    orders = np.zeros((len(samples), size), np.uint16)
-    if size < 2:
-        return orders
-    stretch = first_stretch(size)
-    limit = MAX_HORIZON if max_sweeps is None else min(max_sweeps, MAX_HORIZON)
-    piece = max(1, COINS_PER_JOB // (stretch * size))
+        def draw_piece(number: int, stop: NDArray[np.bool_]) -> None:
+            rows, first = out[number * piece :][:piece], samples[number * piece]
+            orders = np.zeros(rows.shape, np.uint16)
+            drawn = _draw(orders, precedes, np.uint64(seed), first, stretch, limit, stop)
+            if drawn < len(rows) and not stop[0]:
+                raise NotCoalesced(
+                    f"linear extension {first + drawn:,} (seed {seed}) needs more than {limit:,} sweeps; "
+                    f"an order of {size:,} elements takes at least {stretch:,}"
+                )
+            np.put_along_axis(rows, plan.nodes[orders], np.arange(size), axis=1)
 
-    def draw_piece(number: int, stop: NDArray[np.bool_]) -> None:
-        rows, first = orders[number * piece :][:piece], samples[number * piece]
-        drawn = _draw(rows, precedes, np.uint64(seed), first, stretch, limit, stop)
-        if drawn < len(rows) and not stop[0]:
-            raise NotCoalesced(
-                f"linear extension {first + drawn:,} needs more than {limit:,} sweeps; "
-                f"an order of {size:,} elements takes at least {stretch:,}"
-            )
-
-    run_interruptibly(draw_piece, -(-len(samples) // piece), threads, progress)
-    return orders
+        run_interruptibly(draw_piece, -(-len(samples) // piece), self.engine.width, progress)
 
 
 @compiled

@@ -3,31 +3,33 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpusamp.devices import check_memory
-from gpusamp.errors import check_integer
-from gpusamp.progress import Progress, silent
 from gpusamp.sampling.engines.base import LOWER, Engine
 from gpusamp.sampling.plans import Plan
 
 SLICE_SECONDS = 0.2
+FIRST_SECONDS_PER_BYTE = 2e-9
+"""How long a sweep is taken to need for each byte of its chains, until one has been timed."""
+MIN_MEETING_SLICE = 128
+"""Pairs that have met are carried along until their slice ends, so slices grow only by half from here."""
+
+Report: TypeAlias = Callable[["Chains"], None]
+"""Called with the chains after each slice of time."""
 
 
-def sample_limit(plan: Plan) -> int:
-    """How many samples of one seed have random bits of their own."""
-    return min(2**64 // max(plan.places, 1) * plan.group, 2**62)
+def _no_report(chains: Chains) -> None:
+    pass
 
 
-def sample_numbers(plan: Plan, start: int, count: int) -> range:
-    """The numbers of `count` samples from `start` on, if all of them are below the limit."""
-    limit = sample_limit(plan)
-    start = check_integer("start", start, 0, limit)
-    return range(start, start + check_integer("count", count, 0, limit - start))
+def check_chains(plan: Plan, engine: Engine) -> None:
+    """Refuse a plan if not even one group of its chains fits on the device."""
+    check_memory("one pair of chains", 2 * plan.group_bytes, "take a smaller model", engine.free_bytes())
 
 
 class Runner:
@@ -35,9 +37,9 @@ class Runner:
 
     def __init__(self, plan: Plan, engine: Engine) -> None:
         self.plan, self.engine = plan, engine
-        check_memory("one pair of chains", 2 * plan.group_bytes, "take a smaller model", engine.free_bytes())
+        check_chains(plan, engine)
         self.kernel = engine.compile(plan)
-        self.seconds_per_sweep = plan.group_bytes * 2e-9
+        self.seconds_per_sweep = plan.group_bytes * FIRST_SECONDS_PER_BYTE
         """Of one group, or of as many as the engine runs side by side."""
 
     @property
@@ -52,6 +54,11 @@ class Runner:
             stop = min((start // size + min(groups, self.capacity)) * size, samples.stop)
             yield np.arange(start, stop)
             start, groups = stop, min(4 * groups, self.capacity)
+
+    def split(self, samples: NDArray[np.int64]) -> list[NDArray[np.int64]]:
+        """Split any increasing sample numbers into parts that fit in working memory."""
+        firsts = np.unique(samples // self.plan.group, return_index=True)[1]
+        return np.split(samples, firsts[self.capacity :: self.capacity])
 
 
 class Chains:
@@ -81,26 +88,30 @@ class Chains:
         np.maximum.at(slowest, self._picks // self.runner.plan.group, self.apart)
         return slowest // self.runner.plan.ticks + 1
 
-    def advance(self, sweeps: int, progress: Progress = silent) -> None:
+    def advance(self, sweeps: int, report: Report = _no_report) -> None:
         """Run so many more sweeps."""
-        first = self.sweeps
-        while self.sweeps < first + sweeps:
-            self._slice(first + sweeps - self.sweeps, until_met=False)
-            progress(self.sweeps - first, sweeps)
+        last = self.sweeps + sweeps
+        while self.sweeps < last:
+            self._slice(last - self.sweeps, until_met=False)
+            report(self)
 
     def patch(self, max_sweeps: int) -> None:
-        """At time zero, try to settle the last doubts from further back, if the kernel has a cheap way."""
+        """At time zero, rerun from further back just where the chains differ, if the kernel can.
+
+        The first try goes half as far back again, and the second twice that, with twice the margin.
+        """
         kernel = self.runner.kernel
         for widen in (1, 2):
-            horizon = 3 * widen * self.sweeps // 2
+            horizon = widen * 3 * self.sweeps // 2
             if kernel.patch_faces and horizon <= max_sweeps and not self.met.all():
                 self.met = kernel.patch(self._state, self.seed, self._groups, horizon, widen)[self._picks]
 
-    def meet(self, max_sweeps: int, progress: Progress = silent) -> None:
+    def meet(self, max_sweeps: int, report: Report = _no_report) -> None:
         """Run until every pair has met, or for `max_sweeps` in all. The heights are of no use afterwards."""
         while self.sweeps < max_sweeps and not self.met.all():
-            self._slice(min(max_sweeps - self.sweeps, max(self.sweeps // 2, 128)), until_met=True)
-            progress(int(self.met.sum()), len(self.apart))
+            most = max(self.sweeps // 2, MIN_MEETING_SLICE)
+            self._slice(min(max_sweeps - self.sweeps, most), until_met=True)
+            report(self)
 
     def heights(self, chain: int = LOWER, which: Any = slice(None)) -> Any:
         """The (samples, *shape) heights of the `LOWER` or `UPPER` chains, on the device."""

@@ -4,49 +4,81 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gpusamp.devices import to_host
-from gpusamp.lattice.model import Model
+from gpusamp.io.output import PathLike
+from gpusamp.lattice.model import Ensemble
+from gpusamp.lattice.window import Window
+from gpusamp.sampling.run import Run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from gpusamp.io.output import PathLike
+FETCH_BYTES = 2**20
+"""Iterating brings about so many bytes of heights to the host at a time."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Samples:
-    """Samples `start`, `start + 1`, ... of a model. `draws[i]` is one of them, as the model's own object.
+    """Exact samples of a model. `draws[i]` is one of them as the model's own object, and a slice is a batch.
 
-    `heights` is (count, *model.shape), and stays on the device of the `engine` that ran: a CuPy array for
-    `cuda`, else NumPy. `jax.numpy.from_dlpack` and `torch.from_dlpack` take it, or the batch itself.
+    `heights` is (count, *shape) in the smallest integer type that holds them, and stays on the device of the
+    `engine` that ran: a CuPy array for `cuda`, else NumPy. `jax.numpy.from_dlpack` and `torch.from_dlpack`
+    take it, or the batch itself.
     """
 
-    model: Model
+    run: Run
     heights: Any
-    seed: int
-    start: int
-    dynamics: str
     engine: str
 
+    @property
+    def model(self) -> Ensemble:
+        return self.run.model
+
+    @property
+    def dynamics(self) -> str:
+        return self.run.dynamics
+
+    @property
+    def kernel(self) -> str:
+        return self.run.kernel
+
+    @property
+    def seed(self) -> int:
+        return self.run.seed
+
+    @property
+    def start(self) -> int:
+        """The number of the first sample."""
+        return self.run.numbers.start
+
+    @property
+    def window(self) -> Window | None:
+        """The part of each sample that was kept, unless it is all."""
+        return self.run.window
+
     def __repr__(self) -> str:
-        return f"<{len(self):,} exact: {self.model}; {self.dynamics}, seed {self.seed}, engine {self.engine}>"
+        how = f"{self.dynamics}, kernel {self.kernel}, seed {self.seed}, engine {self.engine}"
+        return f"<{len(self):,} exact: {self.run}; {how}>"
 
     def __len__(self) -> int:
         return len(self.heights)
 
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
-            return [self.model.decode(heights) for heights in to_host(self.heights[index])]
+            numbers = self.run.numbers[index] or range(self.start, self.start)
+            return Samples(replace(self.run, numbers=numbers), self.heights[index], self.engine)
         return self.model.decode(self._on_host(index))
 
     def __iter__(self) -> Iterator[Any]:
-        return (self[i] for i in range(len(self)))
+        step = FETCH_BYTES // self.run.sample_bytes + 1
+        for first in range(0, len(self), step):
+            yield from map(self.model.decode, to_host(self.heights[first : first + step]))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray:
         return np.array(self.to_numpy(), dtype, copy=copy)
@@ -62,16 +94,19 @@ class Samples:
         return to_host(self.heights)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write an .npz file for `gpusamp.load`. Unless `overwrite`, only this same run is ever replaced."""
-        from gpusamp.io.runs import save
+        """Write an .npz file for `gpusamp.load`. One that holds these very samples is left as it is."""
+        from gpusamp.io.npz import Contents, write_run
 
-        save(self, path, overwrite=overwrite)
+        contents = Contents(
+            self.model, self.window, self.to_numpy(), self.run.fields | {"engine": self.engine}
+        )
+        write_run(path, contents, self.run.stamp, overwrite=overwrite)
 
     def plot(self, index: int = 0) -> Figure:
         """A Matplotlib figure of one sample."""
-        from gpusamp.plot.samples import draw
+        from gpusamp.plot.samples import draw_picture
 
-        return draw(self.model, self._on_host(index))
+        return draw_picture(self.model.picture(self._on_host(index)), str(self.run))
 
     def _on_host(self, index: int) -> NDArray:
         if not -len(self) <= operator.index(index) < len(self):

@@ -1,5 +1,7 @@
 from decimal import Decimal
 
+import pytest
+
 
 def test_the_number_is_the_last_word(cli):
     result = cli("count", "heights", "--torus", "4x4", "--k", "2")
@@ -16,3 +18,29 @@ def test_a_model_that_is_too_large_exits_with_2(cli):
     result = cli("count", "heights", "--torus", "1000000")
     assert (result.status, result.out) == (2, "")
     assert "too large to count exactly" in result.err
+
+
+def test_weights_give_the_partition_function(cli):
+    assert cli("count", "plane-partitions", "--box", 2, "--q", 0.5).out.endswith(
+        ": partition function 3.02734375\n"
+    )
+    huge = Decimal(cli("count", "heights", "--grid", "2x500", "--k", 1, "--q", 9).out.split()[-1])
+    assert huge == pytest.approx(Decimal(10) ** 1000, rel=Decimal("1e-8"))
+
+
+def test_an_estimate_is_the_last_word_also_of_the_last_shard(cli):
+    command = ["count", "dominoes", "--rectangle", "6", "--estimate", "--rel-error", "0.1", "--seed", "1"]
+    whole = cli(*command).out
+    assert float(whole.split()[-1]) == pytest.approx(6728, rel=0.1)
+    assert "this shard is done" in cli(*command, "--journal", "work", "--shard", "1/2").out
+    assert cli(*command, "--journal", "work", "--shard", "0/2").out == whole
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["--confidence 0.9", "--engine bogus", "--threads 1", "--shard 0/2", "--journal x", "--estimate --q 2"],
+)
+def test_an_option_without_effect_is_an_error(cli, options):
+    result = cli("count", "asm", "--n", 3, *options.split())
+    assert (result.status, result.out) == (2, "")
+    assert "--estimate" in result.err

@@ -31,3 +31,10 @@ def test_a_cycle_is_shown(cli):
     result = cli(*SAMPLE)
     assert (result.status, result.out) == (2, "")
     assert "0 < 1 < 2 < 0" in result.err
+
+
+def test_a_store_holds_the_printed_samples(cli):
+    Path("order.txt").write_text("a b\nc d\n")
+    printed = cli(*SAMPLE, "--count", 9, "--seed", 4).out
+    assert cli(*SAMPLE, "--count", 9, "--seed", 4, "--out", "run.zarr", "--plot", "run.png").status == 0
+    assert [tuple(json.loads(line)) for line in printed.splitlines()] == list(gs.load("run.zarr"))

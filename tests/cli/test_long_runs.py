@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import gpusamp as gs
-from gpusamp.io.store import chunks as chunking
-from tests.jobs.files import contents, marks, wait_until
+from gpusamp.runs import chunks as chunking
+from tests.runs.files import contents, marks, wait_until
 
 SMALL = ("sample", "heights", "--torus", 8, "--count", 4, "--engine", "numpy")
 LONG = [sys.executable, *shlex.split("-m gpusamp sample heights --torus 12 --count 192 --engine numpy")]
@@ -44,7 +44,9 @@ def test_the_last_shard_completes_the_store_and_draws_the_picture(cli, tmp_path)
     assert not (tmp_path / "run.png").exists()
     last = cli(*SMALL, "--seed", 1, "--out", "run.zarr", "--plot", "run.png", "--shard", "0/2")
     assert "complete\nwrote run.png" in last.out
-    assert cli(*SMALL, "--seed", 1, "--out", "run.npz", "--plot", "run.png").status == 0
+    assert cli(*SMALL, "--seed", 1, "--out", "run.npz", "--plot", "run.png").out.endswith(
+        "holds this run already\n"
+    )
     assert (gs.load("run.zarr").heights == gs.load("run.npz").heights).all()
 
 

@@ -4,13 +4,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import gpusamp as gs
 from gpusamp import mixing
 from gpusamp.cli.models import MODELS
-from gpusamp.io import experiments
-from gpusamp.io.journal import Journal
+from gpusamp.mixing.experiments import cases
+from gpusamp.runs.journal import Journal
 
 COMMAND = ("mix", "heights", "--torus", "4,6,8", "--k", "2,3", "--runs", "40", "--out", "mix.csv")
 OUT, JOURNAL = Path("mix.csv"), Path("mix.csv.unfinished")
@@ -18,10 +19,10 @@ OUT, JOURNAL = Path("mix.csv"), Path("mix.csv.unfinished")
 KILLED_AFTER_THREE_PARTS = """
 import itertools, os, signal
 from gpusamp.cli import main
-from gpusamp.io.journal import Journal
+from gpusamp.runs.journal import Journal
 
-add, parts = Journal.add, itertools.count(1)
-Journal.add = lambda *entry: add(*entry) or next(parts) < 3 or os.kill(os.getpid(), signal.SIGKILL)
+add, parts = Journal.write, itertools.count(1)
+Journal.write = lambda *entry: add(*entry) or next(parts) < 3 or os.kill(os.getpid(), signal.SIGKILL)
 main()
 """
 
@@ -46,7 +47,7 @@ def unfinished(cli, monkeypatch):
         raise OSError("No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(experiments, "write_csv", full_disk)
+        patch.setattr(cases, "write_csv", full_disk)
         assert cli(*COMMAND, "--seed", 1).status == 1
     return whole
 
@@ -57,9 +58,11 @@ def test_one_command_gives_a_table_fits_rows_and_a_figure(cli):
     assert result.out.count("c n exp(a n)") == 4
     assert sorted(files()) == ["mix.csv", "mix.png"]
     rows = table()
-    assert (len(rows), {row["seed"] for row in rows}) == (2 * 3 * 2 * 40, {"5"})
-    times = mixing.coalescence_times(gs.KHeights(gs.torus(6, 6), 3), 40, dynamics="walk", seed=5)
+    assert (len(rows), {row["experiment_seed"] for row in rows}) == (2 * 3 * 2 * 40, {"5"})
+    assert len({row["seed"] for row in rows}) == 2 * 3 * 2
     chosen = [row for row in rows if (row["torus"], row["k"], row["dynamics"]) == ("6", "3", "walk")]
+    bits = {"dynamics": "walk", "kernel": chosen[0]["kernel"], "seed": int(chosen[0]["seed"])}
+    times = mixing.coalescence_times(gs.KHeights(gs.torus(6, 6), 3), 40, **bits)
     assert [(int(row["run"]), int(row["updates"])) for row in chosen] == list(enumerate(times.updates))
     assert str(times.capped_mean()) in result.out
 
@@ -118,30 +121,80 @@ def test_a_journal_cut_or_damaged_anywhere_resumes_to_the_same_file(cli, unfinis
     journal = JOURNAL.read_bytes()
     heading = journal.index(b"\n")
     damaged = journal[: heading + 20] + b"7" + journal[heading + 20 :]
-    for contents in (journal[:heading], journal[:300], journal[:-1], damaged, journal + journal[heading:]):
+    for contents in (
+        journal[:heading],
+        journal[: heading + 99],
+        journal[:-1],
+        damaged,
+        journal + journal[heading:],
+    ):
         JOURNAL.write_bytes(contents)
         assert cli(*COMMAND).status == 0
         assert files() == {OUT.name: unfinished}
         OUT.unlink()
 
 
-def test_parts_of_another_experiment_in_the_journal_are_ignored(cli, unfinished):
-    journal = Journal(JOURNAL)
-    heading, first, *_ = journal.entries()
-    journal.begin(heading)
-    journal.add({**first, "experiment": "another", "ticks": [1] * 40})
-    assert cli(*COMMAND).status == 0
+def test_parts_of_another_experiment_in_the_journal_are_ignored(cli, unfinished, monkeypatch):
+    heading, *_ = JOURNAL.read_bytes().split(b"\n")
+    monkeypatch.setattr(Journal, "remove", lambda journal: None)
+    cli(*COMMAND[:-1], "other.csv", "--seed", 2)
+    JOURNAL.write_bytes(b"\n".join([heading, *Path("other.csv.unfinished").read_bytes().split(b"\n")[1:]]))
+    assert "done already" not in cli(*COMMAND).out
     assert OUT.read_bytes() == unfinished
 
 
+def test_similar_sizes_are_independent_and_a_repeated_one_counts_once(cli):
+    assert (
+        "600 runs"
+        in cli("mix", "heights", "--torus", "50,56,50x50", "--runs", 300, "--seed", 1, "--out", OUT).out
+    )
+    times = np.array([int(row["updates"]) for row in table()]).reshape(2, 300)
+    assert abs(np.corrcoef(times)[0, 1]) < 3 / 300**0.5
+
+
+def test_an_extended_table_is_that_of_one_run_and_only_the_new_runs_are_made(cli):
+    cli(*COMMAND, "--seed", 1)
+    whole = OUT.read_bytes()
+    OUT.unlink()
+    cli("mix", "heights", "--torus", "8,4", "--runs", 30, "--seed", 1, "--out", OUT, "--plot", "mix.svg")
+    figure = Path("mix.svg").read_bytes()
+    assert "240 runs with seed 1, of which 60 are done already" in cli(*COMMAND, "--plot", "mix.svg").out
+    assert (sorted(files()), OUT.read_bytes()) == (["mix.csv", "mix.svg"], whole)
+    assert Path("mix.svg").read_bytes() != figure
+
+
+def test_the_last_shard_writes_the_table_of_one_run(cli):
+    cli(*COMMAND, "--seed", 1)
+    whole = files()
+    OUT.unlink()
+    for part in 2, 0, 0:
+        assert "this shard is done" in cli(*COMMAND, "--seed", 1, "--shard", f"{part}/3").out
+    assert sorted(files()) == [f"{JOURNAL}.0-of-3", f"{JOURNAL}.2-of-3"]
+    for part in 1, 2:
+        assert "best fit" in cli(*COMMAND, "--seed", 1, "--shard", f"{part}/3").out
+        assert files() == whole
+
+
+def test_a_table_whose_model_file_has_changed_is_not_extended(cli):
+    Path("order.txt").write_text("a b\na c\n")
+    cli("mix", "downsets", "--poset", "order.txt", "--runs", 3, "--out", OUT)
+    Path("order.txt").write_text("a b\nb c\n")
+    assert (
+        "no part of this experiment"
+        in cli("mix", "downsets", "--poset", "order.txt", "--runs", 4, "--out", OUT).err
+    )
+
+
 def test_finished_runs_are_not_made_again(cli, unfinished, monkeypatch):
-    monkeypatch.setattr(Journal, "add", None)
+    monkeypatch.setattr(Journal, "write", None)
     for extra in (["--force"], [], ["--plot", "later.svg"]):
         assert "240 are done already" in cli(*COMMAND, *extra).out
         assert OUT.read_bytes() == unfinished
 
 
-@pytest.mark.parametrize("change", [("--seed", 2), ("--runs", 41), ("--k", "2"), ("--max-sweeps", 10**6)])
+@pytest.mark.parametrize(
+    "change", [("--seed", 2), ("--runs", 39), ("--k", "2"), ("--max-sweeps", 10**6), ("--kernel", "integers")]
+)
 def test_other_parameters_are_refused_untouched(cli, unfinished, change):
     for message in ("unfinished experiment with other parameters", "exists"):
         before, result = files(), cli(*COMMAND, *change)
@@ -168,6 +221,8 @@ def test_a_shortened_or_foreign_file_never_passes_for_finished(cli, unfinished):
         (["--torus", "4", "--dynamics", "walk,run"], "dynamics must be one of"),
         (["--torus", "4", "--runs", "0"], "--runs"),
         (["--torus", "4", "--threads", "0"], "threads must be"),
+        (["--torus", "4", "--shard", "0/2"], "need a seed"),
+        (["--torus", "4", "--kernel", "walk"], "kernel walk cannot"),
         (["--torus", "4,1000000"], "memory"),
         (["--graph", "absent.txt"], "absent.txt"),
         (["--torus", "4", "--plot", "mix.gif"], "must end in"),
@@ -177,9 +232,3 @@ def test_bad_input_is_refused_before_any_work(cli, words, message):
     result = cli("mix", "heights", *words, "--out", "mix.csv")
     assert (result.status, result.out, files()) == (2, "", {})
     assert message in result.err
-
-
-def test_an_estimated_count_is_the_last_word(cli):
-    result = cli("count", "dominoes", "--rectangle", "6", "--estimate", "--rel-error", "0.1", "--seed", 1)
-    assert float(result.out.split()[-1]) == pytest.approx(6728, rel=0.1)
-    assert "goes with --estimate" in cli("count", "asm", "--n", 3, "--confidence", 0.9).err

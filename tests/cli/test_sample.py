@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import gpusamp as gs
+from tests.runs.files import contents
 
 SMALL = "sample", "heights", "--torus", "12x10"
 
@@ -41,6 +42,8 @@ def test_a_drawn_seed_is_shown(cli):
     [
         ("--torus 0x5", "rows must be at least 1"),
         ("--torus 4by4", "--torus takes sides"),
+        ("--torus 4x4 --max-margin 8", "--max-margin goes with"),
+        ("--torus 4x4 --engine numpy --threads 2", "--threads goes with"),
         ("--torus 4x4 --k -1", "k must be at least 0"),
         ("--torus 4x4 --count -1", "count must be at least 0"),
         ("--torus 1000000x1000000 --out run.npz", "memory"),
@@ -73,13 +76,53 @@ def test_the_bar_moves_during_one_slow_sample_and_ctrl_c_is_clean(tmp_path):
         [sys.executable, *job.split()], cwd=tmp_path, env=terminal, stderr=subprocess.PIPE
     ) as run:
         shown = b""
-        while len(set(re.findall(rb"[\d.]+%", shown))) < 4 and run.poll() is None:
+        while len(set(re.findall(rb"[\d,]+ sweeps", shown))) < 2 and run.poll() is None:
             shown += run.stderr.read1()
         run.send_signal(signal.SIGINT)
         shown += run.communicate(timeout=60)[1]
     assert run.returncode == 130
+    assert set(re.findall(rb"([\d.]+)%(?! apart| of)", shown)) == {b"0.0"}
     assert b"Traceback" not in shown
     assert not list(tmp_path.iterdir())
+
+
+def test_a_log_gets_the_seed_first_and_then_a_line_now_and_then(cli, monkeypatch):
+    monkeypatch.setattr("gpusamp.cli.console.FIRST_LINE_SECONDS", 0)
+    result = cli(*SMALL, "--max-sweeps", 1)
+    seed = re.fullmatch(r"sampling with seed (\d+)\n", result.out)[1]
+    assert result.err.startswith("sampling: 0.0% after")
+    assert f"(seed {seed})" in result.err
+
+
+@pytest.mark.parametrize(
+    "job", ["sample heights --torus 8 --out a.npz", "mix heights --torus 4,5 --runs 3 --out a.csv"]
+)
+def test_files_are_written_though_nobody_reads_the_output(tmp_path, job):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "gpusamp", *job.split(), "--engine", "numpy", "--plot", "a.png"]
+    assert subprocess.run(command, cwd=tmp_path, stdout=writer, stderr=writer).returncode == 0
+    os.close(writer)
+    assert {path.name for path in tmp_path.iterdir()} == {job.split()[-1], "a.png"}
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        "sample system --file in.npz --out in.npz",
+        "sample system --file link.npz --out ./in.npz",
+        "mix heights --torus 2 --q 2,in.csv --out in.csv",
+        "count heights --torus 2 --fixed in.csv --estimate --journal in.csv",
+    ],
+)
+def test_an_output_never_replaces_an_input(cli, tmp_path, job):
+    np.savez("in.npz", lower=[0], upper=[1], constraints=np.zeros((0, 3), int))
+    (tmp_path / "in.csv").write_text("1,1\n1,1\n")
+    (tmp_path / "link.npz").symlink_to("in.npz")
+    before = contents(tmp_path)
+    result = cli(*job.split(), *["--force"] * ("--out" in job))
+    assert (result.status, contents(tmp_path)) == (2, before)
+    assert "would replace the input" in result.err
 
 
 def test_info_checks_the_engines(cli):

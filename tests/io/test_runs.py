@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import networkx as nx
 import numpy as np
@@ -18,7 +20,7 @@ def saved(tmp_path):
 
 def test_plain_numpy_reads_a_run_and_it_can_be_drawn_again(saved):
     with np.load(saved) as run:
-        assert (run["format_version"], run["dynamics"], run["seed"]) == (1, "layers", 2**64 - 1)
+        assert (run["format_version"], run["dynamics"], run["seed"]) == (2, "layers", 2**64 - 1)
         assert json.loads(str(run["model"]))["KHeights"]["k"] == 2
         heights = run["heights"]
     loaded = gs.load(saved)
@@ -37,6 +39,46 @@ def test_only_the_same_run_replaces_a_file_unasked(saved):
     assert len(gs.load(saved)) == 1
 
 
+def test_the_same_run_keeps_what_a_user_added_to_its_file(saved):
+    with np.load(saved) as run:
+        np.savez(saved, **dict(run), mine=np.arange(3))
+    before, draws = saved.read_bytes(), gs.load(saved)
+    draws.save(saved)
+    assert saved.read_bytes() == before
+    with np.load(saved) as run:
+        np.savez(saved, **{**run, "heights": run["heights"] * 0})
+    with pytest.raises(gs.InputError, match="heights have been changed"):
+        draws.save(saved)
+
+
+def test_the_kernel_is_recorded_and_tells_runs_apart(tmp_path):
+    gs.sample(MODEL, 3, seed=1, kernel="integers").save(path := tmp_path / "run.npz")
+    assert gs.load(path).kernel == np.load(path)["kernel"] == "integers"
+    with pytest.raises(gs.InputError, match="exists"):
+        gs.sample(MODEL, 3, seed=1).save(path)
+
+
+def test_what_a_killed_writer_left_is_removed_by_the_next(saved):
+    killed = """import os, sys, gpusamp.io.output as output
+with output.atomic(sys.argv[1]) as scratch:
+    scratch.touch()
+    os._exit(0)"""
+    subprocess.run([sys.executable, "-c", killed, saved], check=True)
+    assert len(list(saved.parent.iterdir())) == 2
+    with atomic(saved.with_name("other")) as mine:
+        mine.touch()
+        gs.load(saved).save(saved, overwrite=True)
+        assert set(saved.parent.iterdir()) == {saved, mine}
+
+
+def test_a_class_of_the_user_says_why_it_cannot_be_stored(tmp_path):
+    class Mine(gs.LatticePaths):
+        pass
+
+    with pytest.raises(gs.InputError, match=r"cannot store a Mine.*model\.system"):
+        gs.sample(Mine(2, 2), seed=1).save(tmp_path / "run.npz")
+
+
 def test_a_failed_write_leaves_the_old_file_and_no_other(saved):
     before = saved.read_bytes()
 
@@ -53,7 +95,7 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(saved):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format_version": 2}, "newer gpusamp"),
+        ({"format_version": 3}, "newer gpusamp"),
         ({"model": '{"Popen": {"args": "true"}}'}, "no model 'Popen'"),
         ({"model": np.array([MODEL], object)}, "damaged"),
         ({"heights": np.zeros((3, 2), int)}, "do not fit"),

@@ -1,11 +1,13 @@
 """Files written in format version 1 must open in every later release. Never rewrite those in version1/."""
 
+import csv
 import shutil
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pytest
+import xarray
 
 import gpusamp as gs
 from tests.models.harness import plain, region
@@ -23,9 +25,8 @@ MODELS = {
 @pytest.mark.parametrize("name", MODELS)
 def test_a_saved_run_opens_and_can_be_drawn_again(name):
     stored = gs.load(FOLDER / name)
-    again = gs.sample(
-        stored.model, len(stored), seed=stored.seed, start=stored.start, dynamics=stored.dynamics
-    )
+    bits = {"seed": stored.seed, "dynamics": stored.dynamics, "kernel": stored.kernel}
+    again = gs.sample(stored.model, len(stored), start=stored.start, **bits)
     assert np.array_equal(stored, again)
     model = MODELS[name]()
     assert all(plain(model.decode(model.encode(item))) == plain(item) for item in stored)
@@ -35,3 +36,46 @@ def test_a_store_opens_and_counts_as_finished(tmp_path):
     shutil.unpack_archive(FOLDER / "heights.zarr.zip", store := tmp_path / "heights.zarr")
     assert np.array_equal(gs.load(store), gs.load(FOLDER / "heights.npz"))
     assert gs.sample_to_store(MODELS["heights.npz"](), store, 3, seed=1).drawn == 0
+
+
+def test_an_unfinished_store_is_resumed_on_the_kernel_that_it_implies(tmp_path):
+    shutil.unpack_archive(FOLDER / "unfinished.zarr.zip", store := tmp_path / "run.zarr")
+    report = gs.sample_to_store(model := MODELS["heights.npz"](), store, 4)
+    assert (report.seed, report.kernel, report.kept, report.drawn) == (1, "planes", 2, 2)
+    expected = gs.sample(model, 4, seed=1, kernel="planes")
+    assert np.array_equal(gs.load(store), expected)
+    assert np.array_equal(xarray.open_zarr(store).heights.sel(sample=3), expected[3])
+
+
+def test_windows_open(tmp_path):
+    shutil.unpack_archive(FOLDER / "window.zarr.zip", store := tmp_path / "window.zarr")
+    model, window = gs.KHeights(gs.torus(1000, 1000), 2), ((-2, 3), (0, 6))
+    for stored in gs.load(store), gs.load(FOLDER / "window.npz"):
+        assert (stored.window.rows, stored.window.cols) == window
+        assert np.array_equal(stored, gs.sample(model, 2, seed=1, window=window, kernel="planes"))
+    assert gs.sample_to_store(model, store, 2, seed=1, window=window).drawn == 0
+
+
+def times_in(path):
+    with Path(path).open(newline="") as file:
+        return [(row["torus"], row["seed"], row["run"], row["updates"]) for row in csv.DictReader(file)]
+
+
+def test_a_table_of_mix_is_read_back_and_extended(cli):
+    shutil.copy(FOLDER / "mix.csv", "mix.csv")
+    assert (
+        "40 are done already" in cli("mix", "heights", "--torus", "3,4", "--runs", 20, "--out", "mix.csv").out
+    )
+    assert Path("mix.csv").read_bytes() == (FOLDER / "mix.csv").read_bytes()
+    for done in 40, 63:
+        result = cli("mix", "heights", "--torus", "3,4,5", "--runs", 21, "--out", "mix.csv")
+        assert f"{done} are done already" in result.out
+    assert set(times_in(FOLDER / "mix.csv")) < set(times_in("mix.csv"))
+
+
+def test_a_journal_of_mix_is_resumed_on_its_own_bits(cli):
+    shutil.copy(FOLDER / "mix.csv.unfinished", "mix.csv.unfinished")
+    assert (
+        "36 are done already" in cli("mix", "heights", "--torus", "3,4", "--runs", 20, "--out", "mix.csv").out
+    )
+    assert times_in("mix.csv") == times_in(FOLDER / "mix.csv")

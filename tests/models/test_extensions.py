@@ -9,6 +9,7 @@ from scipy.stats import chisquare
 
 import gpusamp as gs
 from gpusamp.sampling import bounding
+from gpusamp.sampling.plans.extensions import BoundingPlan
 
 
 def random_poset(size, density, seed):
@@ -36,7 +37,7 @@ def test_the_law_is_uniform(poset):
 
 @pytest.mark.parametrize("poset", POSETS)
 def test_the_law_is_uniform_when_most_samples_go_back_many_stretches(poset, monkeypatch):
-    monkeypatch.setattr(bounding, "first_stretch", lambda size: 1)
+    monkeypatch.setattr(BoundingPlan, "first_horizon", lambda plan: 1)
     assert_uniform(poset, gs.linear_extensions(poset, 20_000, seed=2))
 
 
@@ -80,6 +81,17 @@ def test_a_sample_depends_only_on_the_order_the_seed_and_its_number():
     assert gs.linear_extensions(poset, 10, seed=6) != draws[:10]
 
 
+def test_linear_extensions_have_results_files_and_stores_like_the_rest(tmp_path):
+    poset = nx.DiGraph([("b", "a"), ("b", (1, 2)), (3, "a")])
+    model, expected = gs.LinearExtensions(poset), gs.linear_extensions(poset, 70, seed=1, start=2)
+    draws = gs.sample(model, 70, seed=1, start=2)
+    draws.save(tmp_path / "run.npz")
+    gs.sample_to_store(model, tmp_path / "run.zarr", 70, seed=1, start=2)
+    for found in draws, gs.load(tmp_path / "run.npz"), gs.load(tmp_path / "run.zarr"):
+        assert (list(found), found.kernel) == (expected, "bounding")
+    assert draws.plot().axes[0].get_title() == str(model)
+
+
 def test_trivial_orders():
     assert gs.linear_extensions(nx.DiGraph(), 2, seed=1) == [(), ()]
     assert gs.linear_extensions(nx.DiGraph({"x": []}), 1) == [("x",)]
@@ -89,7 +101,7 @@ def test_trivial_orders():
 def test_a_slow_sample_is_not_dropped():
     with pytest.raises(gs.NotCoalesced, match="more than 100 sweeps"):
         gs.linear_extensions(nx.empty_graph(8, nx.DiGraph), 1000, seed=1, max_sweeps=100)
-    limit = bounding.first_stretch(8)
+    limit = BoundingPlan.make(gs.LinearExtensions(nx.empty_graph(8, nx.DiGraph)), "heat-bath").first_horizon()
     with pytest.raises(gs.NotCoalesced):
         gs.linear_extensions(nx.empty_graph(8, nx.DiGraph), 1000, seed=1, max_sweeps=limit)
 

@@ -78,3 +78,7 @@ TABLES = {
     "walk": ("WalkPlan", "walk", lambda: gs.KHeights(gs.torus(3, 3), 1)),
     "weighted walk": ("WalkPlan", "walk", lambda: gs.PlanePartitions(3, 3, 2).weighted(_weights((3, 3)))),
 }
+
+
+def runner_of(sampler):
+    return sampler.method.scope.runner

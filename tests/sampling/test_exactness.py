@@ -11,6 +11,7 @@ from gpusamp.sampling.chains import Chains
 from gpusamp.sampling.engines import get_engine
 from gpusamp.sampling.philox import FORWARD
 from gpusamp.sampling.plans import make_plan
+from tests.sampling.cases import runner_of
 
 
 def all_heights(grid, k):
@@ -102,7 +103,7 @@ def fresh_randomness(sampler, samples):
     """Wrong: each restart forgets the sweeps that it has tried."""
     pending, results = np.arange(samples), []
     for attempt in count():
-        chains = Chains(sampler.runner, attempt, pending, 2**attempt)
+        chains = Chains(runner_of(sampler), attempt, pending, 2**attempt)
         chains.advance(2**attempt)
         results.append(chains.heights(which=chains.met))
         if not len(pending := pending[~chains.met]):
@@ -111,7 +112,7 @@ def fresh_randomness(sampler, samples):
 
 def forward_coupling(sampler, samples):
     """Wrong: take the state in which the chains first meet."""
-    chains, results = Chains(sampler.runner, 1, range(samples), FORWARD), []
+    chains, results = Chains(runner_of(sampler), 1, range(samples), FORWARD), []
     while not chains.met.all():
         before = chains.met
         chains.advance(1)

@@ -16,7 +16,7 @@ from gpusamp.errors import TooLarge, check_choice
 from gpusamp.lattice.model import Model
 from gpusamp.mixing.chains.markov import MAX_DENSE, MarkovChain
 from gpusamp.mixing.chains.space import StateSpace
-from gpusamp.models.extensions import numbered_upwards
+from gpusamp.models.extensions import LinearExtensions
 from gpusamp.sampling.plans import DYNAMICS, PlanePlan, WalkPlan, make_plan
 from gpusamp.sampling.plans.sites import Sites
 from gpusamp.sampling.plans.tables import DIGITS, TablePlan
@@ -95,7 +95,8 @@ def extension_chain(poset: nx.DiGraph, lazy: bool = True) -> MarkovChain:
     >>> sorted(swaps.states), swaps.ergodic
     ([(0, 1, 2), (0, 2, 1), (2, 0, 1)], True)
     """
-    elements, arcs = numbered_upwards(poset)
+    nodes, arcs = LinearExtensions(poset).numbered_upwards()
+    elements = list(map(list(poset).__getitem__, nodes))
     size, covers = len(elements), set(map(tuple, arcs.tolist()))
     limit = min(MAX_EXTENSIONS, MAX_EXTENSION_ENTRIES // max(size, 1))
     orders = [tuple(range(size))]

@@ -7,10 +7,10 @@ after t updates is therefore at most P(T > t), whatever the start (Doeblin).
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,19 +18,33 @@ from scipy.special import bdtr, stdtrit
 
 from gpusamp.devices import check_memory
 from gpusamp.errors import check_integer
-from gpusamp.lattice.model import Model
-from gpusamp.mixing.experiments.results import Interval, Measured, Row, Setting, Tidy, check_fraction, prepare
-from gpusamp.progress import Progress, silent, stretch
-from gpusamp.sampling.chains import Chains, Runner, sample_numbers
-from gpusamp.sampling.driver import check_max_sweeps
+from gpusamp.io.output import PathLike
+from gpusamp.lattice.model import Model, check_model
+from gpusamp.mixing.experiments.results import (
+    Interval,
+    MaybeNone,
+    Measured,
+    Row,
+    Setting,
+    Tidy,
+    check_fraction,
+)
+from gpusamp.progress import Progress, forecasting, silent
+from gpusamp.runs.dealing import Dealer
+from gpusamp.runs.journal import Columns, Journal
+from gpusamp.runs.tasks import Tasks, Work
+from gpusamp.sampling.chains import Chains, Runner
 from gpusamp.sampling.engines.base import Engine
+from gpusamp.sampling.method import Limits
+from gpusamp.sampling.monitor import Monitor
 from gpusamp.sampling.philox import FORWARD
+from gpusamp.sampling.run import Run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-PART_SECONDS = 4.0
-"""Runs go in parts of about this long, which is what a killed experiment loses."""
+RUN_BYTES = 40
+"""The memory that the result of one run takes, with its copies."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,12 +61,12 @@ class CoalescenceTimes(Tidy):
     censored: NDArray[np.bool_]
 
     @classmethod
-    def from_ticks(
-        cls, setting: Setting, start: int, max_sweeps: int | None, ticks: NDArray[np.int64]
+    def from_journal(
+        cls, journal: Journal, tasks: Tasks, run: Run, max_sweeps: int | None
     ) -> CoalescenceTimes:
-        """The result for the `meeting_ticks` of these runs."""
-        cap = min(check_max_sweeps(max_sweeps) * setting.ticks, 2**62)
-        return cls(setting, start, max_sweeps, np.minimum(ticks, cap) * setting.resolution, ticks > cap)
+        """The result of the finished `meeting_tasks` of `run`."""
+        updates, censored = (journal.column(tasks, name) for name in ("updates", "censored"))
+        return cls(Setting.of(run), run.numbers.start, max_sweeps, updates, censored)
 
     def __repr__(self) -> str:
         runs = f"{len(self):,} runs, {self.censored.sum():,} censored"
@@ -127,48 +141,79 @@ def coalescence_times(
     model: Model,
     runs: int,
     *,
-    dynamics: str = "heat-bath",
     seed: int | None = None,
     start: int = 0,
-    max_sweeps: int | None = None,
+    dynamics: str = "heat-bath",
+    kernel: str = "auto",
     engine: str | Engine = "auto",
     threads: int | None = None,
+    client: Any = None,
+    shard: tuple[int, int] | None = None,
+    journal: PathLike | None = None,
+    max_sweeps: int | None = None,
     progress: Progress = silent,
-) -> CoalescenceTimes:
+) -> CoalescenceTimes | MaybeNone:
     """Run the least and the greatest state forwards with the same random bits, until they meet.
 
     `.updates` and `.censored` are (runs,). The `walk` is timed to the step, and the others to the sweep.
-    Run `i` depends on the model, `dynamics`, `seed` and `i` alone.
+    Run `i` depends on the model, `dynamics`, `kernel`, `seed` and `i` alone.
+
+    The work goes to every GPU, or to a Dask `client`. Finished runs are added to the file `journal`, from
+    which the same call resumes, also with more `runs`. A `shard` returns None while others are unfinished.
 
     >>> import gpusamp as gs
     >>> times = coalescence_times(gs.LatticePaths(8, 8), 3, dynamics="walk", seed=1, max_sweeps=150)
     >>> times.updates, times.censored
     (array([2250, 2250, 2045]), array([ True,  True, False]))
     """
-    setting, runner = prepare(model, dynamics, seed, engine, threads)
-    numbers = check_runs(runner, start, runs)
-    ticks = np.concatenate([*meeting_ticks(setting, runner, numbers, max_sweeps, progress)])
-    return CoalescenceTimes.from_ticks(setting, numbers.start, max_sweeps, ticks)
+    check_model(model)
+    run = Run.of(model, check_runs(runs), seed=seed, start=start, dynamics=dynamics, kernel=kernel)
+    record = Journal(journal, Dealer(engine, threads, client, shard))
+    record.dealer.check_shard(seed, recorded=journal is not None)
+    name = record.name("coalescence", run, start=run.numbers.start, cap=Limits.of(max_sweeps).max_sweeps)
+    run, key = record.resume(name, run, any_seed=seed is None, any_kernel=kernel == "auto")
+    tasks = meeting_tasks(run, max_sweeps, key)
+    record.begin(run.seed, {key: tasks.count})
+    if not record.complete([tasks], forecasting(progress)):
+        return None
+    return CoalescenceTimes.from_journal(record, tasks, run, max_sweeps)
 
 
-def check_runs(runner: Runner, start: int, runs: int) -> range:
-    """The numbers of the runs, if there is one and their results fit in memory."""
-    check_memory(f"the times of {check_integer('runs', runs, 1):,} runs", 40 * runs, "take fewer")
-    return sample_numbers(runner.plan, start, runs)
+def check_runs(runs: int, cases: int = 1) -> int:
+    """The number of runs, if there is one and the results of so many cases fit in memory."""
+    runs = check_integer("runs", runs, 1)
+    check_memory(f"the times of {runs * cases:,} runs", RUN_BYTES * runs * cases, "take fewer")
+    return runs
 
 
-def meeting_ticks(
-    setting: Setting, runner: Runner, runs: range, max_sweeps: int | None, progress: Progress = silent
-) -> Iterator[NDArray[np.int64]]:
-    """Yield the tick at which each run met, in order and in parts. A censored one is just past the cap."""
-    cap, group, width = check_max_sweeps(max_sweeps), runner.plan.group, runner.engine.width
-    first, waves = runs.start, 1
-    while first < runs.stop:
-        stop = min((first // group + min(waves * width, runner.capacity)) * group, runs.stop)
-        began = time.perf_counter()
-        chains = Chains(runner, setting.seed, np.arange(first, stop), FORWARD)
-        chains.meet(cap, stretch(progress, first - runs.start, stop - first, len(runs)))
-        ticks, speedup = chains.apart + 1, PART_SECONDS / max(time.perf_counter() - began, 1e-6)
-        del chains
-        yield ticks
-        first, waves = stop, min(max(1, int(waves * min(speedup, 16))), runner.capacity)
+def meeting_tasks(run: Run, max_sweeps: int | None, key: str) -> Tasks:
+    """A task for each pair of chains. Its result is what `meeting_times` gives."""
+    prepare = partial(_prepare, run, Limits.of(max_sweeps).max_sweeps)
+    return Tasks(len(run.numbers), prepare, 1 / run.plan.group, RUN_BYTES, Setting.of(run).sites + 1, key)
+
+
+def meeting_times(setting: Setting, max_sweeps: int, ticks: NDArray[np.int64]) -> Columns:
+    """`updates` and `censored`, from the ticks at which the chains met. A censored one is past the cap."""
+    cap = min(max_sweeps * setting.ticks, 2**62)
+    return {"updates": np.minimum(ticks, cap) * setting.resolution, "censored": ticks > cap}
+
+
+def _prepare(run: Run, max_sweeps: int, engine: Engine) -> Work:
+    runner, monitor, setting = Runner(run.plan, engine), Monitor(), Setting.of(run)
+
+    def work(batch: range, progress: Progress) -> Columns:
+        ticks: list[NDArray[np.int64]] = []
+
+        def report(chains: Chains) -> None:
+            monitor.look_at(chains)
+            progress(sum(map(len, ticks)) + int(chains.met.sum()), len(batch))
+
+        for part in runner.parts(run.numbers[batch.start : batch.stop]):
+            monitor.restart()
+            chains = Chains(runner, run.seed, part, FORWARD)
+            chains.meet(max_sweeps, report)
+            ticks.append(chains.apart + 1)
+            del chains  # before the next ones take its memory
+        return meeting_times(setting, max_sweeps, np.concatenate(ticks))
+
+    return work

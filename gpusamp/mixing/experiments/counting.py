@@ -22,21 +22,31 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import MAX_EMAX, Context, Decimal
-from itertools import count
+from functools import partial
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.devices import to_host
-from gpusamp.errors import InputError
+from gpusamp.errors import InputError, NotCoalesced
+from gpusamp.io.output import PathLike
 from gpusamp.lattice.model import Model, check_model
 from gpusamp.mixing.experiments.observables import volume
-from gpusamp.mixing.experiments.results import Row, Tidy, check_fraction, unweighted
-from gpusamp.progress import Progress, silent, stretch
-from gpusamp.sampling.driver import Sampler, check_max_sweeps
-from gpusamp.sampling.engines import get_engine
+from gpusamp.mixing.experiments.results import MaybeNone, Row, Tidy, check_fraction, unweighted
+from gpusamp.progress import Progress, forecasting, log, silent, stretch
+from gpusamp.runs.dealing import Dealer
+from gpusamp.runs.journal import Columns, Journal
+from gpusamp.runs.tasks import Tasks, Work
 from gpusamp.sampling.engines.base import Engine
+from gpusamp.sampling.method import Limits, Method
 from gpusamp.sampling.philox import block, choose_seed
+from gpusamp.sampling.run import Run
+from gpusamp.sampling.sampler import make_method
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Floats = NDArray[np.float64]
 
@@ -47,6 +57,12 @@ PILOT = 256
 """Samples on each rung, to lay out the ladder."""
 FEW_LAYERS = 4
 """With up to so many levels to a site, the `layers` dynamics is the quickest for weighted laws."""
+STREAM_SAMPLES = 2**22
+"""The rounds of a rung take so many samples from one derived seed, and then go on to the next."""
+LADDER_LENGTH = 1.3
+"""The efforts on the rungs add up to about this times the root of the sites. It only serves the forecast."""
+MANY_HEIGHTS = 10**11
+"""An estimate that will draw more heights than this in all says so before it starts."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +76,11 @@ class CountEstimate(Tidy):
     seed: int
     rel_error: float
     dynamics: str
+    kernel: str
     model: Model = field(repr=False, compare=False)
+    tilts: Floats = field(repr=False, compare=False)
+    log_partition: Floats = field(repr=False, compare=False)
+    """The estimate of log Z at each of the `tilts`, with no interval."""
 
     @property
     def count(self) -> Decimal:
@@ -74,10 +94,21 @@ class CountEstimate(Tidy):
 
     def rows(self) -> Iterator[Row]:
         """One row."""
-        chain = {"model": str(self.model), "dynamics": self.dynamics, "seed": self.seed}
+        chain = {
+            "model": str(self.model),
+            "dynamics": self.dynamics,
+            "kernel": self.kernel,
+            "seed": self.seed,
+        }
         asked = {"rel_error": self.rel_error, "confidence": self.confidence, "samples": self.samples}
         low, high = self.log_interval
         yield {**chain, **asked, "log_count": self.log_count, "log_low": low, "log_high": high}
+
+    def plot(self) -> Figure:
+        """The logarithm of the partition function along the ladder, up to the count at q = 1."""
+        from gpusamp.plot.mixing import plot_ladder
+
+        return plot_ladder(self)
 
 
 def estimate_count(
@@ -87,119 +118,205 @@ def estimate_count(
     confidence: float = 0.95,
     seed: int | None = None,
     dynamics: str | None = None,
-    max_sweeps: int | None = None,
+    kernel: str = "auto",
     engine: str | Engine = "auto",
     threads: int | None = None,
+    client: Any = None,
+    shard: tuple[int, int] | None = None,
+    journal: PathLike | None = None,
+    max_sweeps: int | None = None,
     progress: Progress = silent,
-) -> CountEstimate:
+) -> CountEstimate | MaybeNone:
     """The number of objects in `model`, to within a factor `1 + rel_error`. Weights make no difference.
 
     `.log_interval` holds the true logarithm with probability at least `confidence`, for every model. The
-    work grows as (sites / rel_error)^2. The result depends on the seed, and not on the engine.
+    work grows as (sites / rel_error)^2. The result depends on the seed, and not on the engine. `client`,
+    `shard` and `journal` are as for `coalescence_times`.
 
     >>> import gpusamp as gs
     >>> low, high = estimate_count(gs.DominoTilings.rectangle(6, 6), rel_error=0.2, seed=1).interval
     >>> low < 6728 < high < 1.44 * float(low)
     True
     """
-    check_model(model)
-    if check_fraction("rel_error", rel_error) < MIN_REL_ERROR:
-        raise InputError(f"rel_error must be at least {MIN_REL_ERROR}, not {rel_error!r}")
-    evidence = math.log(2 / (1 - check_fraction("confidence", confidence)))
-    tilted = _Tilted(unweighted(model), choose_seed(seed), dynamics, max_sweeps, get_engine(engine, threads))
-    setting = tilted.seed, rel_error, tilted.dynamics, tilted.model
-    if not (sites := model.system.reduction.size):
-        return CountEstimate(0.0, (0.0, 0.0), confidence, 0, *setting)
-
-    reach = math.log1p(rel_error)
-    last = math.ceil(math.log(200 * sites / reach))
-    rest = -sites * math.log1p(-math.exp(-last))  # log Z(last) is less, even if no constraint binds
-    width = 2 * reach - rest
-    tilts, effort = _ladder(tilted, last)
-
-    # The width is the mean of -log(U D), which falls with the size of a round, plus 2 evidence / rounds.
-    # It is cheapest to give half to each. If that falls short, ever larger rounds follow.
-    sizes, planned = effort * effort.sum() / (width / 2), math.ceil(4 * evidence / width)
-    rounds, more, up, down = 0, planned, 0.0, 0.0
-    while more > 0:
-        report = stretch(progress, rounds, more, rounds + more)
-        log_up, log_down = _rounds(tilted, tilts, np.ceil(sizes).astype(np.int64), more, report)
-        rounds, up, down, sizes = rounds + more, up + log_up, down + log_down, 1.4 * sizes
-        excess = 2 * evidence - up - down - rounds * width
-        more = math.ceil(min(excess / (width / 2), planned))
-    low, high = (up - evidence) / rounds, (evidence - down) / rounds + rest
-    low, high = sorted((low, high))  # if they cross, one has failed, and the interval is lost anyway
-    return CountEstimate((low + high) / 2, (low, high), confidence, tilted.samples, *setting)
+    record = Journal(journal, Dealer(engine, threads, client, shard))
+    return Estimator(model, rel_error, confidence, seed, dynamics, kernel, max_sweeps, record).estimate(
+        progress
+    )
 
 
-class _Tilted:
-    """Exact samples of the volume at any tilt. Each request has a seed of its own, so all are independent."""
+class Estimator:
+    """The work of `estimate_count`. Making one checks the request and settles its `seed`."""
 
     def __init__(
-        self, model: Model, seed: int, dynamics: str | None, max_sweeps: int | None, engine: Engine
+        self,
+        model: Model,
+        rel_error: float,
+        confidence: float,
+        seed: int | None,
+        dynamics: str | None,
+        kernel: str,
+        max_sweeps: int | None,
+        journal: Journal,
     ) -> None:
-        free = model.system.reduction
+        check_model(model)
+        if check_fraction("rel_error", rel_error) < MIN_REL_ERROR:
+            raise InputError(f"rel_error must be at least {MIN_REL_ERROR}, not {rel_error!r}")
+        self.model, self.journal, self.limits = unweighted(model), journal, Limits.of(max_sweeps)
+        self.rel_error, self.confidence = float(rel_error), check_fraction("confidence", confidence)
+        journal.dealer.check_shard(seed, recorded=journal.path is not None)
+        free = self.model.system.reduction
         if dynamics is None:
             dynamics = "layers" if free.top.sum() <= FEW_LAYERS * free.size else "heat-bath"
-        self.model, self.seed, self.engine = model, seed, engine
-        self.dynamics, self.max_sweeps = dynamics, check_max_sweeps(max_sweeps)
-        self.samples, self._requests = 0, count()
+        self.seed = choose_seed(journal.seed if seed is None else seed)
 
-    def volumes(self, tilt: float, rows: int, size: int) -> Floats:
-        """(rows, size) independent values of H."""
-        low, high, *_ = block(self.seed, next(self._requests), 0).tolist()
-        model = self.model.weighted(math.exp(-tilt)) if tilt else self.model
-        sampler = Sampler(model, engine=self.engine, dynamics=self.dynamics, max_sweeps=self.max_sweeps)
-        volumes, least = np.empty(rows * size), int(self.model.system.bottom.sum())
-        for numbers, heights in sampler.stream(len(volumes), seed=high << 32 | low):
-            volumes[numbers] = to_host(volume(heights)) - least
-        self.samples += len(volumes)
-        return volumes.reshape(rows, size)
+        def resume(what: str, model: Model) -> tuple[Run, str]:
+            run = Run.of(model, seed=self.seed, dynamics=dynamics, kernel=kernel)
+            name = journal.name(what, run, rel_error=self.rel_error, confidence=self.confidence)
+            return journal.resume(name, run, any_seed=False, any_kernel=kernel == "auto")
+
+        # The rung with no tilt has the uniform law, for which `auto` may have a quicker kernel.
+        self.uniform, self.key = resume("count", self.model)
+        self.tilted, other = resume("tilted count", self.model.weighted(0.5))
+        journal.begin(self.seed, {self.key: 0, other: 0})
+        self.samples = self.streams = 0
+
+    def estimate(self, progress: Progress) -> CountEstimate | None:
+        """The estimate; or None if this is a shard, and others have not finished."""
+        kernel = "+".join(dict.fromkeys([self.uniform.kernel, self.tilted.kernel]))
+        setting = self.seed, self.rel_error, self.uniform.dynamics, kernel, self.model
+        if not (sites := self.model.system.reduction.size):
+            return CountEstimate(0.0, (0.0, 0.0), self.confidence, 0, *setting, np.zeros(1), np.zeros(1))
+        evidence, reach = math.log(2 / (1 - self.confidence)), math.log1p(self.rel_error)
+        last = math.ceil(math.log(200 * sites / reach))
+        rest = -sites * math.log1p(-math.exp(-last))  # log Z(last) is less, even if no constraint binds
+        width = 2 * reach - rest
+
+        # The width is the mean of -log(U D), which falls with the size of a round, plus 2 evidence / rounds.
+        # It is cheapest to give half to each. If that falls short, ever larger rounds follow.
+        planned = math.ceil(4 * evidence / width)
+        self.progress, self.expected = forecasting(progress), planned * 2 * LADDER_LENGTH**2 * sites / width
+        if self.expected * sites > MANY_HEIGHTS:
+            log.warning(
+                f"this will take roughly {self.expected:.0e} exact samples; raise rel_error for fewer"
+            )
+        tilts, effort = self._ladder(last)
+        sizes, rounds, more, up, down = effort * effort.sum() / (width / 2), 0, planned, 0.0, 0.0
+        sums = np.zeros((2, len(tilts)))
+        while more > 0:
+            if (
+                logs := self._rounds(tilts, np.ceil(sizes).astype(np.int64), more, shared=not rounds)
+            ) is None:
+                return None
+            rounds, sums, sizes = rounds + more, sums + logs, 1.4 * sizes
+            up, down = sums.sum(axis=1).tolist()
+            excess = 2 * evidence - up - down - rounds * width
+            more = math.ceil(min(excess / (width / 2), planned))
+        low, high = (up - evidence) / rounds, (evidence - down) / rounds + rest
+        low, high = sorted((low, high))  # if they cross, one has failed, and the interval is lost anyway
+        drops = np.append(sums[0, 1:] - sums[1, :-1], 0) / (2 * rounds)
+        ladder = tilts, np.cumsum(drops[::-1])[::-1]
+        return CountEstimate((low + high) / 2, (low, high), self.confidence, self.samples, *setting, *ladder)
+
+    def _ladder(self, last: int) -> tuple[Floats, Floats]:
+        """Tilts from 0 to `last` with close laws, and for each, about the spread of what it measures.
+
+        The divergence of two rungs is exactly (step in tilt) * (drop in mean H), so no jump is overlooked.
+        """
+
+        def mean(tilt: float) -> float:
+            tasks = self._tasks(tilt, PILOT, 1, (1, 0))  # with one sample in a round, log U is H itself
+            self._complete([tasks], shared=False)
+            return float(self.journal.column(tasks, "up").mean())
+
+        todo = [(float(tilt), mean(tilt)) for tilt in range(last, -1, -1)]
+        rungs, divergences = [todo.pop()], []
+        while todo:
+            (a, above), (b, below) = rungs[-1], todo[-1]
+            if (divergence := (b - a) * (above - below)) > MAX_DIVERGENCE:
+                middle = -math.log(math.exp(-(a + b) / 2))  # the tilt that its rounded weight stands for
+                if a < middle < b:
+                    todo.append((middle, mean(middle)))
+                    continue
+            rungs.append(todo.pop())
+            divergences.append(max(divergence, 0.25 / PILOT))
+        beside = np.pad(divergences, 1)
+        return np.array([tilt for tilt, _ in rungs]), np.sqrt((beside[:-1] + beside[1:]) / 2)
+
+    def _rounds(self, tilts: Floats, sizes: NDArray[np.int64], rounds: int, shared: bool) -> Floats | None:
+        """(2, rungs): each rung's part of log U and of log D, summed over rounds of `sizes` samples."""
+        steps = pairwise(np.pad(np.diff(tilts), 1).tolist())
+        rungs = zip(tilts.tolist(), sizes.tolist(), steps, strict=True)
+        run = [self._tasks(tilt, rounds, size, beside) for tilt, size, beside in rungs]
+        self.expected = self.samples + rounds * int(sizes.sum())
+        if not self._complete(run, shared):
+            return None
+        return np.array([[self.journal.column(tasks, way).sum() for tasks in run] for way in ("up", "down")])
+
+    def _tasks(self, tilt: float, rounds: int, size: int, steps: tuple[float, float]) -> Tasks:
+        """A task for each round on one rung. Each call derives new seeds, so all samples are independent."""
+        run = self.tilted if tilt else self.uniform
+        rung = _Rung(
+            self.model, run.dynamics, run.kernel, self.seed, self.streams, tilt, size, steps, self.limits
+        )
+        self.streams += -(-rounds // rung.rounds_each)
+        return Tasks(rounds, rung.prepare, size / run.plan.group, 8 * size, size, f"{rung.stream} {self.key}")
+
+    def _complete(self, run: list[Tasks], shared: bool) -> bool:
+        samples = sum(tasks.count * int(tasks.cost_each) for tasks in run)
+        report = stretch(self.progress, self.samples, samples, max(self.expected, self.samples + samples))
+        self.samples += samples
+        return self.journal.complete(run, report, every_shard=not shared)
 
 
-def _ladder(tilted: _Tilted, last: int) -> tuple[Floats, Floats]:
-    """Tilts from 0 to `last` with close laws, and for each, about the spread of what it measures.
+@dataclass(frozen=True, eq=False)
+class _Rung:
+    """Rounds of `size` samples at one tilt, which lies `steps` above and below its two neighbours."""
 
-    The divergence between two rungs is exactly (step in tilt) * (drop in mean H), so no jump is overlooked.
-    """
+    model: Model
+    dynamics: str
+    kernel: str
+    seed: int
+    stream: int
+    """The number of its first derived seed."""
+    tilt: float
+    size: int
+    steps: tuple[float, float]
+    limits: Limits
 
-    def mean(tilt: float) -> float:
-        return float(tilted.volumes(tilt, 1, PILOT).mean())
+    @property
+    def rounds_each(self) -> int:
+        """How many rounds share one derived seed."""
+        return max(1, STREAM_SAMPLES // self.size)
 
-    todo = [(float(tilt), mean(tilt)) for tilt in range(last, -1, -1)]
-    rungs, divergences = [todo.pop()], []
-    while todo:
-        (a, above), (b, below) = rungs[-1], todo[-1]
-        if (divergence := (b - a) * (above - below)) > MAX_DIVERGENCE:
-            middle = -math.log(math.exp(-(a + b) / 2))  # the tilt that its rounded weight stands for
-            if a < middle < b:
-                todo.append((middle, mean(middle)))
-                continue
-        rungs.append(todo.pop())
-        divergences.append(max(divergence, 0.25 / PILOT))
-    beside = np.pad(divergences, 1)
-    return np.array([tilt for tilt, _ in rungs]), np.sqrt((beside[:-1] + beside[1:]) / 2)
+    def prepare(self, engine: Engine) -> Work:
+        model = self.model.weighted(math.exp(-self.tilt)) if self.tilt else self.model
+        run = Run.of(model, seed=self.seed, dynamics=self.dynamics, kernel=self.kernel)
+        return partial(self._work, make_method(run, engine, self.limits))
 
-
-def _rounds(
-    tilted: _Tilted, tilts: Floats, sizes: NDArray[np.int64], rounds: int, progress: Progress
-) -> tuple[float, float]:
-    """The sums of log U and of log D over so many rounds, each with `sizes` samples on the rungs."""
-    steps, up, down = np.pad(np.diff(tilts), 1), 0.0, 0.0
-    for rung, (tilt, size) in enumerate(zip(tilts.tolist(), sizes.tolist(), strict=True)):
-        at_once = max(1, 2**22 // size)
-        for first in range(0, rounds, at_once):
-            volumes = tilted.volumes(tilt, min(at_once, rounds - first), size)
-            up += _log_means(steps[rung] * volumes)
-            down += _log_means(-steps[rung + 1] * volumes)
-        progress(int(sizes[: rung + 1].sum()), int(sizes.sum()))
-    return up, down
+    def _work(self, method: Method, batch: range, progress: Progress) -> Columns:
+        each, parts = self.rounds_each, []
+        for stream in range(batch.start // each, -(-batch.stop // each)):
+            first, stop = max(batch.start - stream * each, 0), min(batch.stop - stream * each, each)
+            low, high, *_ = block(self.seed, self.stream + stream, 0).tolist()
+            report = stretch(progress, stream * each + first - batch.start, stop - first, len(batch))
+            try:
+                for _, heights in method.parts(
+                    range(first * self.size, stop * self.size), high << 32 | low, report
+                ):
+                    parts.append(to_host(volume(heights)))
+            except NotCoalesced:
+                raise NotCoalesced(
+                    f"a sample at q = {math.exp(-self.tilt):.3g} (seed {self.seed}) has not coalesced in "
+                    f"{self.limits.max_sweeps:,} sweeps; raise max_sweeps and keep the seed"
+                ) from None
+        volumes = np.concatenate(parts).reshape(len(batch), -1) - float(self.model.system.bottom.sum())
+        return {"up": _log_means(self.steps[0] * volumes), "down": _log_means(-self.steps[1] * volumes)}
 
 
-def _log_means(logs: Floats) -> float:
-    """The sum over the rows of the logarithm of the mean of exp."""
-    most = logs.max(axis=1, keepdims=True)
-    return float(most.sum() + np.log(np.exp(logs - most).mean(axis=1)).sum())
+def _log_means(logs: Floats) -> Floats:
+    """For each row, the logarithm of the mean of exp."""
+    most = logs.max(axis=1)
+    return most + np.log(np.exp(logs - most[:, None]).mean(axis=1))
 
 
 def _exp(log: float) -> Decimal:

@@ -12,14 +12,16 @@ from numpy.typing import NDArray
 
 from gpusamp.devices import check_memory, to_host
 from gpusamp.errors import InputError, check_choice, check_integer
-from gpusamp.lattice.model import Model
+from gpusamp.lattice.model import Model, check_model
 from gpusamp.mixing.experiments.moments import slices
 from gpusamp.mixing.experiments.observables import Observable, check_observables, observe, volume
-from gpusamp.mixing.experiments.results import Measured, Row, Setting, Tidy, prepare
-from gpusamp.progress import Progress, silent
-from gpusamp.sampling.chains import Chains, sample_numbers
+from gpusamp.mixing.experiments.results import Measured, Row, Setting, Tidy
+from gpusamp.progress import Progress, forecasting, silent
+from gpusamp.sampling.chains import Chains, Runner
+from gpusamp.sampling.engines import get_engine
 from gpusamp.sampling.engines.base import Engine
 from gpusamp.sampling.philox import FORWARD, MAX_HORIZON
+from gpusamp.sampling.run import Run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -105,8 +107,9 @@ def run_forward(
     every: int = 1,
     observables: Mapping[str, Observable] | None = None,
     keep_final: bool = True,
-    dynamics: str = "heat-bath",
     seed: int | None = None,
+    dynamics: str = "heat-bath",
+    kernel: str = "auto",
     engine: str | Engine = "auto",
     threads: int | None = None,
     progress: Progress = silent,
@@ -121,8 +124,9 @@ def run_forward(
     >>> result.values["volume"].shape, result.values["volume"][:, 0]
     ((2, 11), array([3., 3.]))
     """
-    setting, runner = prepare(model, dynamics, seed, engine, threads)
-    numbers = sample_numbers(runner.plan, 0, check_integer("runs", runs, 1))
+    check_model(model)
+    run = Run.of(model, check_integer("runs", runs, 1), seed=seed, dynamics=dynamics, kernel=kernel)
+    runner, progress = Runner(run.plan, get_engine(engine, threads)), forecasting(progress)
     sweeps, every = check_integer("sweeps", sweeps, 0, MAX_HORIZON - 1), check_integer("every", every, 1)
     named = check_observables({"volume": volume} if observables is None else observables)
     size = 8 * (sweeps // every + 1) * (runs * len(named) + 1)
@@ -132,8 +136,8 @@ def run_forward(
     times = np.arange(0, sweeps + 1, min(every, sweeps + 1))
     values = {name: np.empty((runs, len(times))) for name in named}
     final = np.empty((runs, *model.shape), model.dtype) if keep_final else None
-    for part in runner.parts(numbers):
-        chains = Chains(runner, setting.seed, part, FORWARD, heights)
+    for part in runner.parts(run.numbers):
+        chains = Chains(runner, run.seed, part, FORWARD, heights)
         pieces = list(slices(len(part), model.shape, runner.engine))
         for i, sweep in enumerate(times.tolist()):
             chains.advance(sweep - chains.sweeps)
@@ -146,7 +150,7 @@ def run_forward(
             for piece in pieces:
                 final[part[piece]] = to_host(chains.heights(which=piece))
         del chains
-    return Trajectories(setting, start, times, values, final)
+    return Trajectories(Setting.of(run), start, times, values, final)
 
 
 def _starting_heights(model: Model, state: Any) -> tuple[str, NDArray]:

@@ -11,14 +11,16 @@ from numpy.typing import NDArray
 
 from gpusamp.devices import check_memory, to_host
 from gpusamp.errors import check_integer
-from gpusamp.lattice.model import Model
+from gpusamp.lattice.model import Model, check_model
 from gpusamp.mixing.experiments.moments import Moments, slices
 from gpusamp.mixing.experiments.observables import volume
-from gpusamp.mixing.experiments.results import Measured, Row, Setting, Tidy, prepare
-from gpusamp.progress import Progress, silent
-from gpusamp.sampling.chains import Chains, sample_numbers
+from gpusamp.mixing.experiments.results import Measured, Row, Setting, Tidy
+from gpusamp.progress import Progress, forecasting, silent
+from gpusamp.sampling.chains import Chains, Runner
+from gpusamp.sampling.engines import get_engine
 from gpusamp.sampling.engines.base import LOWER, UPPER, Engine
 from gpusamp.sampling.philox import FORWARD, MAX_HORIZON
+from gpusamp.sampling.run import Run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -54,8 +56,9 @@ def gap_curve(
     sweeps: int,
     *,
     every: int | None = None,
-    dynamics: str = "heat-bath",
     seed: int | None = None,
+    dynamics: str = "heat-bath",
+    kernel: str = "auto",
     engine: str | Engine = "auto",
     threads: int | None = None,
     progress: Progress = silent,
@@ -69,15 +72,16 @@ def gap_curve(
     >>> curve.sweeps, curve.gap.value, curve.apart
     (array([  0, 100, 200]), array([128.,   0.,   0.]), array([1., 0., 0.]))
     """
-    setting, runner = prepare(model, dynamics, seed, engine, threads)
-    numbers = sample_numbers(runner.plan, 0, check_integer("runs", runs, 1))
+    check_model(model)
+    run = Run.of(model, check_integer("runs", runs, 1), seed=seed, dynamics=dynamics, kernel=kernel)
+    runner, progress = Runner(run.plan, get_engine(engine, threads)), forecasting(progress)
     sweeps = check_integer("sweeps", sweeps, 1, MAX_HORIZON - 1)
     every = -(-sweeps // 100) if every is None else min(check_integer("every", every, 1), sweeps)
     check_memory(f"the gap at {sweeps // every:,} times", 400 * (sweeps // every), "raise `every`")
     times = np.append(np.arange(0, sweeps, every), sweeps)
     gaps, apart = [Moments() for _ in times], np.zeros(len(times))
-    for part in runner.parts(numbers):
-        chains = Chains(runner, setting.seed, part, FORWARD)
+    for part in runner.parts(run.numbers):
+        chains = Chains(runner, run.seed, part, FORWARD)
         for i, sweep in enumerate(times.tolist()):
             if not chains.met.all():
                 chains.advance(sweep - chains.sweeps)
@@ -90,4 +94,4 @@ def gap_curve(
             progress(part[0] + len(part) * sweep / sweeps, runs)
         del chains
     mean, error = np.array([(m.value, m.error) for m in map(Moments.measured, gaps)]).T
-    return GapCurve(setting, len(numbers), times, Measured(mean, error), apart / runs)
+    return GapCurve(Setting.of(run), len(run.numbers), times, Measured(mean, error), apart / runs)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
@@ -9,25 +10,35 @@ import numpy as np
 
 from gpusamp.devices import to_host
 from gpusamp.mixing.experiments.results import Measured
+from gpusamp.sampling import method
 from gpusamp.sampling.engines.base import Engine
 
 
+@dataclass(eq=False)
 class Moments:
     """The running mean and sum of squared deviations, merged batch by batch as in Chan, Golub and LeVeque."""
 
-    def __init__(self) -> None:
-        self.count = 0
-        self.mean: Any = 0.0
-        self.squares: Any = 0.0
+    count: int = 0
+    mean: Any = 0.0
+    squares: Any = 0.0
 
     def add(self, values: Any) -> None:
         """Take in a batch, (batch, ...) on the device."""
-        size, mean = len(values), values.mean(axis=0, dtype=np.float64)
-        deviations, shift = values - mean, mean - self.mean
+        mean = values.mean(axis=0, dtype=np.float64)
+        deviations = values - mean
         deviations *= deviations
-        self.count += size
-        self.squares += deviations.sum(axis=0) + shift * shift * (size * (1 - size / self.count))
-        self.mean += shift * (size / self.count)
+        self.merge(Moments(len(values), mean, deviations.sum(axis=0)))
+
+    def merge(self, other: "Moments") -> None:
+        """Take in the values that `other` has summed."""
+        shift = other.mean - self.mean
+        self.count += other.count
+        self.squares += other.squares + shift * shift * (other.count * (1 - other.count / self.count))
+        self.mean += shift * (other.count / self.count)
+
+    def contrast(self, other: "Moments") -> Any:
+        """The one residual that two sets of values have together, beyond the `residuals` within each."""
+        return (other.mean - self.mean) * math.sqrt(self.count * other.count / (self.count + other.count))
 
     def residuals(self, xp: ModuleType, values: Any) -> Any:
         """Each of a batch not yet added, less the mean of all before it, scaled to keep its variance.
@@ -51,5 +62,4 @@ class Moments:
 
 def slices(count: int, shape: tuple[int, ...], engine: Engine) -> Iterator[slice]:
     """Split `count` arrays of `shape`, so that some float copies of one slice fit in working memory."""
-    step = max(1, engine.working_bytes // (256 * max(math.prod(shape), 1)))
-    return (slice(first, min(first + step, count)) for first in range(0, count, step))
+    return method.slices(count, 256 * math.prod(shape), engine)

@@ -27,8 +27,11 @@ def check_observables(observables: object) -> dict[str, Observable]:
 
 
 def observe(name: str, observable: Observable, heights: Any) -> Any:
-    """Apply an observable to a batch, and refuse what is not one real value or array for each state."""
-    values = observable(heights)
+    """Apply an observable to a batch, and refuse what is not one real value or array for each state.
+
+    A user's function gets its own copy in int64, since arithmetic in the stored type would wrap around.
+    """
+    values = observable(heights if observable is volume else heights.astype(np.int64))
     if getattr(values, "shape", ())[:1] != (len(heights),) or values.dtype.kind not in "biuf":
         raise InputError(
             f"the observable {name!r} is given heights of shape {heights.shape}, "

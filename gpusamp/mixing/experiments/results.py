@@ -7,22 +7,19 @@ import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from gpusamp.errors import InputError
+from gpusamp.io.output import PathLike
+from gpusamp.io.tidy import write_csv
 from gpusamp.lattice.model import Model, Weighted
-from gpusamp.sampling.chains import Runner
-from gpusamp.sampling.engines import get_engine
-from gpusamp.sampling.engines.base import Engine
-from gpusamp.sampling.philox import choose_seed
-from gpusamp.sampling.plans import make_plan
-
-if TYPE_CHECKING:
-    from gpusamp.io.output import PathLike
+from gpusamp.sampling.run import Run
 
 Row: TypeAlias = dict[str, object]
+MaybeNone: TypeAlias = Any
+"""The None that a shard returns while others are unfinished. As `Any`, it asks no check of other callers."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,12 +28,18 @@ class Setting:
 
     model: Model
     dynamics: str
+    kernel: str
     seed: int
     sites: int
     ticks: int
 
+    @classmethod
+    def of(cls, run: Run) -> Setting:
+        assert isinstance(run.model, Model)
+        return cls(run.model, run.dynamics, run.kernel, run.seed, free_sites(run.model), run.plan.ticks)
+
     def __repr__(self) -> str:
-        return f"{self.model}; {self.dynamics}, seed {self.seed}"
+        return f"{self.model}; {self.dynamics}, kernel {self.kernel}, seed {self.seed}"
 
     @property
     def resolution(self) -> int:
@@ -44,16 +47,8 @@ class Setting:
         return self.sites // self.ticks
 
     def columns(self) -> Row:
-        return {"model": str(self.model), "dynamics": self.dynamics, "seed": self.seed, "sites": self.sites}
-
-
-def prepare(
-    model: Model, dynamics: str, seed: int | None, engine: str | Engine, threads: int | None
-) -> tuple[Setting, Runner]:
-    """Check what every experiment is given, and compile its chain."""
-    seed, plan = choose_seed(seed), make_plan(model, dynamics)
-    setting = Setting(model, dynamics, seed, free_sites(model), plan.ticks)
-    return setting, Runner(plan, get_engine(engine, threads))
+        bits = {"dynamics": self.dynamics, "kernel": self.kernel, "seed": self.seed}
+        return {"model": str(self.model), **bits, "sites": self.sites}
 
 
 def unweighted(model: Model) -> Model:
@@ -107,8 +102,6 @@ class Tidy(ABC):
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write `rows()` as CSV. Unless `overwrite`, an existing file is refused."""
-        from gpusamp.io.tidy import write_csv
-
         write_csv(path, self.rows(), overwrite=overwrite)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Floats = NDArray[np.float64]
+
+MAX_CORRELATION = 0.99
+"""A result that is given twice then counts about once, and leaves the fit solvable."""
 
 
 @dataclass(frozen=True)
@@ -103,10 +107,11 @@ class Scaling(Tidy):
 
 
 def fit_scaling(times: Iterable[CoalescenceTimes], sizes: ArrayLike | None = None) -> Scaling:
-    """Fit each of `LAWS` (n ln n, powers and exponentials) to the mean updates, by weighted least squares.
+    """Fit each of `LAWS` (n ln n, powers and exponentials) to the mean updates, by generalised least squares.
 
     n is the number of sites, unless `sizes` are given. A size with censored runs is not dropped: its mean is
-    too low, so it counts against a law that falls below it, and not against one that lies above.
+    too low, so it counts against a law that falls below it, and not against one that lies above. Results
+    with the same seed share random bits, so their correlations are measured and allowed for.
 
     >>> import gpusamp as gs
     >>> from gpusamp.mixing import coalescence_times
@@ -136,24 +141,42 @@ def fit_scaling(times: Iterable[CoalescenceTimes], sizes: ArrayLike | None = Non
     values = np.array([mean.value for mean in means])
     errors = np.maximum([mean.error for mean in means], rounding) / values
     errors[censored] = np.maximum(errors[censored], np.median(errors[~censored]))  # a cap hides the spread
-    fits = [_fit(law, n, values, errors, censored) for law in LAWS]
+    weights = np.linalg.inv(np.linalg.cholesky(_correlations(times))) / errors
+    fits = [_fit(law, n, values, weights, censored) for law in LAWS]
     return Scaling(n, times, {fit.law: fit for fit in sorted(fits, key=lambda fit: fit.aic)})
 
 
-def _fit(name: str, n: Floats, times: Floats, errors: Floats, censored: NDArray[np.bool_]) -> Fit:
-    """Fit the logarithms of the `times`, whose `errors` are relative."""
+def _correlations(times: tuple[CoalescenceTimes, ...]) -> Floats:
+    """Of the means, from the runs that two results have in common: those with the same seed and number.
+
+    Estimates from few runs are noisy, so they are shrunk towards 0 by Schaefer and Strimmer's rule.
+    """
+    matrix, noise = np.zeros((len(times), len(times))), 0.0
+    for (i, a), (j, b) in combinations(enumerate(times), 2):
+        first, stop = max(a.start, b.start), min(a.start + len(a), b.start + len(b))
+        if a.seed == b.seed and first < stop:
+            x, y = ((t.updates - t.updates.mean())[first - t.start : stop - t.start] for t in (a, b))
+            if spread := math.sqrt(a.updates.var() * len(a) * b.updates.var() * len(b)):
+                matrix[i, j] = matrix[j, i] = r = x @ y / spread
+                noise += 2 * (1 - r * r) ** 2 / (stop - first)
+    kept = 1 - noise / (matrix**2).sum() if matrix.any() else 0
+    return np.eye(len(times)) + np.clip(kept, 0, MAX_CORRELATION) * matrix
+
+
+def _fit(name: str, n: Floats, times: Floats, weights: Floats, censored: NDArray[np.bool_]) -> Fit:
+    """Fit the logarithms of the `times`. The matrix `weights` whitens their errors."""
     law = LAWS[name]
     logs = np.log(times / law.fixed(n))
     design = np.column_stack([np.ones_like(n), *([law.term(n)] if law.term else [])])
     if not law.linear:
-        (log_c, *a), chi2, degrees = _least_squares(design / errors[:, None], logs / errors, censored)
+        (log_c, *a), chi2, degrees = _least_squares(design, logs, weights, censored)
         c = math.exp(min(log_c.value, 700))
         return Fit(name, Measured(c, c * log_c.error), a[0] if a else None, chi2, degrees)
     # Gauss and Newton's iteration, as this law is not linear in logarithms. Short steps keep it positive.
     fitted = np.full_like(n, math.exp(logs.mean()))
     for _ in range(100):
-        target = (1 + logs - np.log(fitted)) / errors
-        found, chi2, degrees = _least_squares(design / (fitted * errors)[:, None], target, censored)
+        target = 1 + logs - np.log(fitted)
+        found, chi2, degrees = _least_squares(design / fitted[:, None], target, weights, censored)
         step = design @ [each.value for each in found] - fitted
         if (longest := abs(step / fitted).max()) < 1e-7:
             break
@@ -161,17 +184,19 @@ def _fit(name: str, n: Floats, times: Floats, errors: Floats, censored: NDArray[
     return Fit(name, found[0], found[1], chi2, degrees)
 
 
-def _least_squares(design: Floats, target: Floats, at_least: NDArray[np.bool_]) -> tuple[list, float, int]:
+def _least_squares(
+    design: Floats, target: Floats, weights: Floats, at_least: NDArray[np.bool_]
+) -> tuple[list, float, int]:
     """The coefficients, chi2 and its degrees. A target that is only `at_least` may be raised freely."""
     from scipy.optimize import lsq_linear
 
-    scale, size = np.linalg.norm(design, axis=0), design.shape[1]
-    matrix = np.hstack([design / scale, -np.eye(len(target))[:, at_least]])
+    scale, size = np.linalg.norm(weights @ design, axis=0), design.shape[1]
+    raises = weights[:, at_least] / np.linalg.norm(weights[:, at_least], axis=0)
+    matrix = np.hstack([weights @ design / scale, -raises])
     least = np.append(np.full(size, -np.inf), np.zeros(at_least.sum()))
-    solution = lsq_linear(matrix, target, (least, np.inf), method="bvls")
-    binding = ~at_least
-    binding[at_least] = solution.x[size:] <= 0
-    chi2, degrees, used = 2 * float(solution.cost), int(binding.sum()) - size, matrix[binding, :size]
-    variances = np.diag(np.linalg.pinv(used.T @ used)) * (max(1, chi2 / degrees) if degrees else 1)
+    solution = lsq_linear(matrix, weights @ target, (least, np.inf), method="bvls")
+    used = matrix[:, solution.x > least]
+    chi2, degrees = 2 * float(solution.cost), len(target) - used.shape[1]
+    variances = np.diag(np.linalg.pinv(used.T @ used))[:size] * (max(1, chi2 / degrees) if degrees else 1)
     values, errors = (solution.x[:size] / scale).tolist(), (np.sqrt(variances) / scale).tolist()
     return list(map(Measured, values, errors)), chi2, degrees

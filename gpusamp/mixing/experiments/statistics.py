@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,18 +13,23 @@ from numpy.typing import ArrayLike
 
 from gpusamp.devices import check_memory
 from gpusamp.errors import check_integer
-from gpusamp.lattice.model import Model
-from gpusamp.mixing.experiments import densities
-from gpusamp.mixing.experiments.moments import Moments, slices
-from gpusamp.mixing.experiments.observables import Observable, check_observables, observe
-from gpusamp.mixing.experiments.results import Measured, Row, Setting, Tidy, free_sites
-from gpusamp.progress import Progress, silent
-from gpusamp.sampling.driver import Sampler
+from gpusamp.io.output import PathLike
+from gpusamp.lattice.model import Model, check_model
+from gpusamp.mixing.experiments.observables import Observable, check_observables
+from gpusamp.mixing.experiments.results import MaybeNone, Measured, Row, Setting, Tidy
+from gpusamp.mixing.experiments.sums import Quantities, Sums, summing_tasks
+from gpusamp.progress import Progress, forecasting, silent
+from gpusamp.runs.dealing import Dealer
+from gpusamp.runs.journal import Journal, key_of
 from gpusamp.sampling.engines.base import Engine
-from gpusamp.sampling.philox import choose_seed
+from gpusamp.sampling.method import Limits
+from gpusamp.sampling.run import Run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+PROBE = 64
+"""A journal knows observables by their means over so many samples, since it cannot hold their code."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,59 +77,72 @@ def statistics(
     observables: Mapping[str, Observable] | None = None,
     seed: int | None = None,
     dynamics: str = "heat-bath",
-    max_sweeps: int | None = None,
+    kernel: str = "auto",
     engine: str | Engine = "auto",
     threads: int | None = None,
+    client: Any = None,
+    shard: tuple[int, int] | None = None,
+    journal: PathLike | None = None,
+    max_sweeps: int | None = None,
     progress: Progress = silent,
-) -> Statistics:
+) -> Statistics | MaybeNone:
     """Averages, with standard errors, over the samples that `sample(model, count, seed=seed)` would return.
 
     `pairs` are two indices into the heights, and `offsets` are differences of two; on a torus they wrap.
-    An observable takes (batch, *shape) heights on the device to a (batch, ...) array.
+    An observable takes (batch, *shape) int64 heights on the device to a (batch, ...) array. `client`, `shard`
+    and `journal` are as for `coalescence_times`.
 
     >>> import gpusamp as gs
     >>> found = statistics(gs.KHeights(gs.torus(5, 5), k=2), 2000, offsets=[(0, 1)], seed=1)
     >>> found.mean.value.shape
     (5, 5)
     >>> print(found.levels[1], found.correlations[0, 1], sep="; ")
-    0.5590 ± 0.0021; 0.1656 ± 0.0023
+    0.5590 ± 0.0021; 0.1656 ± 0.0024
     """
-    sampler = Sampler(model, engine=engine, dynamics=dynamics, max_sweeps=max_sweeps, threads=threads)
-    engine, count = sampler.runner.engine, check_integer("count", count, 2)
-    setting = Setting(model, dynamics, choose_seed(seed), free_sites(model), sampler.runner.plan.ticks)
-    check_memory("the sums", 200 * math.prod(model.shape), "take a smaller model", engine.free_bytes())
-    xp, own = engine.xp, check_observables({} if observables is None else observables)
-    products = densities.offset_products(model, xp, offsets) | densities.pair_products(model, pairs)
-    levels, level_shares = densities.level_shares(model, xp)
-    tiles = densities.tile_indicators(model, xp)
+    check_model(model)
+    run = Run.of(model, check_integer("count", count, 2), seed=seed, dynamics=dynamics, kernel=kernel)
+    check_memory("the sums", 300 * math.prod(model.shape), "take a smaller model")
+    wanted = Quantities.of(
+        model, offsets, pairs, check_observables({} if observables is None else observables)
+    )
+    record, limits = Journal(journal, Dealer(engine, threads, client, shard)), Limits.of(max_sweeps)
+    record.dealer.check_shard(seed, recorded=journal is not None)
+    name = record.name("statistics", run, count=len(run.numbers), **wanted.names)
+    run, key = record.resume(name, run, any_seed=seed is None, any_kernel=kernel == "auto")
+    tasks = summing_tasks(run, wanted, limits, key)
+    probed = {_probe(run, wanted, limits, record.dealer): 0} if journal and observables else {}
+    record.begin(run.seed, {key: tasks.count, **probed})
+    sums = Sums(wanted, np)
 
-    sums: defaultdict[Any, Moments] = defaultdict(Moments)
-    for _, batch in sampler.stream(count, seed=setting.seed, progress=progress):
-        for heights in (batch[piece] for piece in slices(len(batch), model.shape, engine)):
-            if len(residuals := sums["mean"].residuals(xp, heights)):
-                sums["variance"].add(residuals * residuals)
-                for key, product in products.items():
-                    sums["correlation", key].add(product(residuals))
-            sums["mean"].add(heights)
-            if levels:
-                sums["levels"].add(level_shares(heights))
-            for direction, tile in tiles.items():
-                present = tile.present(heights)
-                sums["tile", direction].add(present)
-                sums["share", direction].add(present.sum(axis=1) / tile.total)
-            for name, observable in own.items():
-                sums["own", name].add(observe(name, observable, heights))
+    def report(done: float, total: float) -> None:
+        sums.catch_up(record, tasks)
+        progress(done, total)
 
-    found = {key: moments.measured() for key, moments in sums.items()}
-    shares = zip(found["levels"].value, found["levels"].error, strict=True) if levels else ()
+    if not record.complete([tasks], forecasting(report)):
+        return None
+    sums.catch_up(record, tasks)
+    found = {key: moments.measured() for key, moments in sums.moments.items()}
+    shares = zip(found["levels"].value, found["levels"].error, strict=True) if sums.levels else ()
     return Statistics(
-        setting,
-        count,
+        Setting.of(run),
+        len(run.numbers),
         found["mean"],
         found["variance"],
-        levels={level: Measured(*share) for level, share in zip(levels, shares, strict=True)},
-        tiles={direction: tile.on_cells(found["tile", direction]) for direction, tile in tiles.items()},
-        tile_shares={direction: found["share", direction] for direction in tiles},
-        correlations={key: found["correlation", key] for key in products},
-        observables={name: found["own", name] for name in own},
+        levels={level: Measured(*share) for level, share in zip(sums.levels, shares, strict=True)},
+        tiles={
+            direction: tile.on_cells(found[f"tile {direction}"]) for direction, tile in sums.tiles.items()
+        },
+        tile_shares={direction: found[f"share {direction}"] for direction in sums.tiles},
+        correlations={key: found[f"product {key}"] for key in sums.products},
+        observables={name: found[f"own {name!r}"] for name in wanted.observables},
     )
+
+
+def _probe(run: Run, wanted: Quantities, limits: Limits, dealer: Dealer) -> str:
+    """A key that changes if the observables are edited. Rounding hides the order in which a device adds."""
+    first = replace(run, numbers=run.numbers[:PROBE])
+    record, tasks = Journal(None, dealer), summing_tasks(first, wanted, limits, "")
+    record.complete([tasks], silent, every_shard=True)
+    means = (record.column(tasks, f"own {name!r} mean") for name in wanted.observables)
+    digest = hashlib.sha256(b"".join((mean.round(9) + 0).astype(np.float32).tobytes() for mean in means))
+    return key_of(f"observables {digest.hexdigest()[:32]}", run.kernel, run.seed)

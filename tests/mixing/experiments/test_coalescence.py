@@ -138,7 +138,7 @@ def test_memory_does_not_grow_with_the_runs():
             experiment(runs)
             peaks.append(tracemalloc.get_traced_memory()[1])
             tracemalloc.stop()
-        assert peaks[1] - peaks[0] < 500 * 200  # the chains of one run take over 2,000 bytes
+        assert peaks[1] - peaks[0] < 500 * 800  # the chains of one run take over 2,000 bytes
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpusamp.errors import InputError, format_bytes
-from gpusamp.io.runs import Run
-from gpusamp.models.window import Window
-from gpusamp.sampling.chains import sample_numbers
-from gpusamp.sampling.plans import Plan, PlanePlan, make_plan
-from gpusamp.sampling.windows import window_plan
+from gpusamp.errors import InputError, TooLarge, format_bytes
+from gpusamp.sampling.plans import PlanePlan
+from gpusamp.sampling.run import Run
 
 CHUNK_BYTES = 2**22
 PARTS = 64
@@ -39,30 +36,22 @@ class Chunks:
     @classmethod
     def of(cls, run: Run) -> Chunks:
         """Whole samples, a few megabytes at a time; or tiles, if a sample is large and has windows."""
-        model = run.model
-        plan: Plan
-        part: tuple[int, ...]
-        if isinstance(model, Window):
-            plan = window_plan(model.base, run.dynamics)
-            part = _tile(*model.shape)
-        else:
-            plan = make_plan(model, run.dynamics)
-            part = _tile(*plan.shape) if isinstance(plan, PlanePlan) and _needs_tiles(plan) else model.shape
-        sample_numbers(plan, run.start, run.count)
-
+        plan, count, part = run.plan, len(run.numbers), run.shape
+        if run.window and not math.prod(part):
+            raise InputError(f"the {run.window} has no face; ranges leave out their ends")
+        if run.window or (isinstance(plan, PlanePlan) and _needs_tiles(plan)):
+            part = _tile(*part)
         part = tuple(max(side, 1) for side in part)
-        part_bytes = math.prod(part) * model.dtype.itemsize
+        part_bytes = math.prod(part) * run.model.dtype.itemsize
         if part_bytes > MAX_CHUNK_BYTES:
-            raise InputError(f"one sample takes {format_bytes(part_bytes)}, and cannot be cut into tiles")
-        wanted = -(-max(run.count, 1) // (PARTS * plan.group)) * plan.group
-        samples = (
-            1 if run.count and part != model.shape else min(wanted, run.count, CHUNK_BYTES // part_bytes)
-        )
-        chunks = cls((run.count, *model.shape), (max(samples, 1), *part))
-        if math.prod(chunks.grid) > MAX_CHUNKS or run.count > MAX_COUNT:
-            raise InputError(
+            raise TooLarge(f"one sample takes {format_bytes(part_bytes)}, and cannot be cut into tiles")
+        wanted = -(-max(count, 1) // (PARTS * plan.group)) * plan.group
+        samples = 1 if part != run.shape else min(wanted, count, CHUNK_BYTES // part_bytes)
+        chunks = cls((count, *run.shape), (max(samples, 1), *part))
+        if math.prod(chunks.grid) > MAX_CHUNKS or count > MAX_COUNT:
+            raise TooLarge(
                 f"one run holds at most {MAX_COUNT:,} samples and {MAX_CHUNKS:,} chunks, and this one has "
-                f"{run.count:,} and {math.prod(chunks.grid):,}; split it by start and count, or by windows"
+                f"{count:,} and {math.prod(chunks.grid):,}; split it by start and count, or by windows"
             )
         return chunks
 

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 import gpusamp as gs
-from gpusamp.jobs.dealing import _next_size
-from gpusamp.jobs.devices import Pace
+from gpusamp import mixing
+from gpusamp.runs.dealing import _Sizes
+from gpusamp.runs.tasks import Executor, Tasks
 from gpusamp.sampling.engines import cuda, get_engine
 from gpusamp.sampling.engines.numpy import NumpyEngine
 from gpusamp.sampling.engines.numpy.planes import PlaneKernel
@@ -35,7 +36,7 @@ def gpus(monkeypatch):
         name = "cuda"
 
         def __init__(self, device):
-            self.xp, self.number = device.xp, device.number
+            self.xp, self.number, self.current = device.xp, device.number, device.current
 
         def compile(self, plan):
             assert thread.device == self.number
@@ -79,6 +80,12 @@ def test_every_gpu_takes_part(cli, gpus, out):
     assert (draws.heights == EXPECTED).all()
 
 
+def test_every_gpu_takes_part_in_an_experiment(gpus):
+    times = mixing.coalescence_times(MODEL, 12, seed=1)
+    assert gpus.used == {0, 1, 2}
+    assert np.array_equal(times.updates, mixing.coalescence_times(MODEL, 12, seed=1, engine="numpy").updates)
+
+
 def test_the_host_finishes_what_a_failing_gpu_left(gpus, tmp_path):
     gpus.broken = 1
     with pytest.raises(MemoryError):
@@ -99,8 +106,11 @@ def test_the_host_finishes_what_a_failing_gpu_left(gpus, tmp_path):
     ],
     ids=["a second", "memory", "a full device", "tapering", "alone", "the last"],
 )
-def test_what_limits_a_task(per_second, left, devices, size):
-    assert _next_size(Pace("cuda", least=4, most=100, per_second=per_second), 50, left, devices) == size
+def test_what_limits_a_batch(per_second, left, devices, size):
+    tasks = Tasks(left, None, groups_each=1, bytes_each=1)
+    sizes = _Sizes(Executor(None, lambda: devices, width=4, working_bytes=200), left)
+    sizes.learn(tasks, 50, 50 / per_second)
+    assert sizes.size(tasks) == size
 
 
 @pytest.mark.gpu

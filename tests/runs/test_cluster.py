@@ -11,9 +11,10 @@ import pytest
 from distributed import Client, LocalCluster
 
 import gpusamp as gs
-from gpusamp.io.store import chunks as chunking
-from gpusamp.jobs.cluster import reopen
-from tests.jobs.files import marks, wait_until
+from gpusamp import mixing
+from gpusamp.runs import chunks as chunking
+from gpusamp.runs.store import Store
+from tests.runs.files import marks, wait_until
 
 MODEL = gs.KHeights(gs.torus(12, 12), k=2)
 
@@ -63,6 +64,22 @@ def test_the_error_of_a_worker_reaches_the_caller(client, tmp_path):
         )
 
 
+def test_mix_writes_the_same_table_through_a_scheduler(cli, client, tmp_path):
+    command = shlex.split("mix heights --torus 3,5 --runs 30 --seed 1 --engine numpy --out")
+    assert cli(*command, "cluster.csv", "--scheduler", client.scheduler.address).status == 0
+    assert cli(*command, "here.csv").status == 0
+    assert (tmp_path / "cluster.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()
+
+
+def test_statistics_and_estimates_are_the_same_on_a_cluster(client):
+    options = {"seed": 1, "engine": "numpy", "observables": {"corner": lambda h: h[:, 0, 0] ** 2}}
+    here, there = (mixing.statistics(MODEL, 300, client=each, **options) for each in (None, client))
+    assert list(here.rows()) == list(there.rows())
+    options = {"seed": 1, "engine": "numpy", "rel_error": 0.9}
+    model = gs.PlanePartitions(1, 1, 1)
+    assert gs.estimate_count(model, client=client, **options) == gs.estimate_count(model, **options)
+
+
 def test_a_worker_killed_in_mid_run_costs_nothing(client, tmp_path):
     path, workers = tmp_path / "run.zarr", client.run(os.getpid)
     victim = next(iter(workers))
@@ -78,7 +95,7 @@ def test_a_worker_killed_in_mid_run_costs_nothing(client, tmp_path):
 
 def test_a_worker_needs_the_same_file_system(tmp_path):
     with pytest.raises(gs.InputError, match="share that file system"):
-        reopen(tmp_path / "run.zarr", "a stamp")
+        Store(tmp_path / "run.zarr", "a stamp").read(0)
     assert not list(tmp_path.iterdir())
 
 

@@ -2,10 +2,12 @@
 
 import hashlib
 import multiprocessing
+import re
 import subprocess
 import sys
 import tracemalloc
 
+import networkx as nx
 import numpy as np
 import pytest
 from hypothesis import given
@@ -14,10 +16,11 @@ from hypothesis import strategies as st
 import gpusamp as gs
 from gpusamp.lattice.grid import Grid
 from gpusamp.sampling import chains as chains_module
+from gpusamp.sampling import monitor
 from gpusamp.sampling.chains import Chains
 from gpusamp.sampling.engines.cpu import CpuEngine
 from gpusamp.sampling.plans import PlanePlan
-from tests.sampling.cases import TABLES
+from tests.sampling.cases import TABLES, runner_of
 
 SMALL = gs.KHeights(gs.torus(6, 7), 2)
 models = st.sampled_from([SMALL, gs.AlternatingSignMatrices(4), gs.PlanePartitions(2, 3, 3)])
@@ -40,7 +43,7 @@ def test_batches_threads_and_working_memory_change_no_bit(model, dynamics, start
 @given(models, dynamics, st.integers(1, 200))
 def test_every_horizon_at_which_the_chains_meet_gives_the_sample(model, dynamics, horizon):
     sampler = gs.Sampler(model, engine="cpu", dynamics=dynamics)
-    draws, chains = sampler.sample(40, seed=2), Chains(sampler.runner, 2, range(40), horizon)
+    draws, chains = sampler.sample(40, seed=2), Chains(runner_of(sampler), 2, range(40), horizon)
     chains.advance(horizon)
     lower, upper = chains.heights(0), chains.heights(1)
     assert ((lower <= draws.heights) & (draws.heights <= upper)).all()
@@ -53,8 +56,8 @@ def test_every_horizon_at_which_the_chains_meet_gives_the_sample(model, dynamics
 )
 def test_patches_give_what_a_whole_rerun_gives(grid, k, dynamics):
     sampler = gs.Sampler(gs.KHeights(grid, k), engine="cpu", dynamics=dynamics)
-    horizon = sampler._horizons.first()
-    short, long = (Chains(sampler.runner, 1, range(8), sweeps) for sweeps in (horizon, 3 * horizon))
+    horizon = sampler.method.horizons.first()
+    short, long = (Chains(runner_of(sampler), 1, range(8), sweeps) for sweeps in (horizon, 3 * horizon))
     short.advance(horizon)
     long.advance(3 * horizon)
     before = short.met
@@ -71,7 +74,7 @@ def test_max_sweeps_raises_exactly_when_a_sample_needs_more(model):
     sampler = gs.Sampler(model, engine="cpu")
 
     def all_meet(horizon):
-        chains = Chains(sampler.runner, 3, range(5), horizon)
+        chains = Chains(runner_of(sampler), 3, range(5), horizon)
         chains.advance(horizon)
         return chains.met.all()
 
@@ -113,20 +116,58 @@ def test_the_stream_is_version_1():
     assert digest.hexdigest()[:16] == "953e67a686763383"
 
 
-def test_progress_moves_during_one_sample(monkeypatch):
+def test_progress_is_called_during_one_sample_and_counts_only_finished_ones(monkeypatch):
     monkeypatch.setattr(chains_module, "SLICE_SECONDS", 0)
     reports = []
-    gs.sample(
-        gs.KHeights(gs.torus(20, 20), 3), seed=1, progress=lambda done, total: reports.append(done / total)
+    gs.sample(gs.KHeights(gs.torus(20, 20), 3), seed=1, progress=lambda *report: reports.append(report))
+    assert len(reports) > 50
+    assert (set(reports[:-1]), reports[-1]) == ({(0, 1)}, (1, 1))
+
+
+def test_chains_that_stay_apart_are_reported_as_stuck(monkeypatch, caplog):
+    monkeypatch.setattr(chains_module, "SLICE_SECONDS", 0.001)
+    monkeypatch.setattr(monitor, "SECONDS_BETWEEN_LOOKS", 0)
+    caplog.set_level("INFO", "gpusamp")
+    with pytest.raises(gs.NotCoalesced, match=r"seed 7\b"):
+        gs.sample(gs.KHeights(nx.complete_bipartite_graph(30, 30), 2), seed=7, max_sweeps=10**5)
+    assert sum("has stopped shrinking" in message for message in caplog.messages) == 1
+    assert re.fullmatch(r"[\d,]+ sweeps, chains [3-6]\d\.\d% apart", caplog.messages[-1])
+
+
+def test_a_drawn_seed_is_announced_where_the_result_cannot_keep_it(caplog):
+    calls = (
+        lambda **seed: gs.sample_window(SMALL, (0, 6), (0, 7), **seed),
+        lambda **seed: gs.linear_extensions(nx.empty_graph(12, nx.DiGraph), **seed),
+        lambda **seed: next(gs.Sampler(SMALL).stream(1, **seed))[1].tolist(),
     )
-    assert len(set(reports)) > 50
-    assert reports == sorted(reports)
-    assert reports[-1] == 1
+    for call in calls:
+        first = call()
+        assert np.array_equal(first, call(seed=int(re.search(r"seed=(\d+)", caplog.messages[-1])[1])))
+
+
+def test_a_stream_is_in_order_and_wide():
+    engine = CpuEngine(1)
+    engine.working_bytes = 2**14
+    numbers, heights = map(
+        np.concatenate, zip(*gs.Sampler(SMALL, engine=engine).stream(900, seed=1, start=5), strict=True)
+    )
+    assert (numbers.tolist(), heights.dtype) == (list(range(5, 905)), np.int64)
+    assert np.array_equal(heights, gs.sample(SMALL, 900, seed=1, start=5))
+
+
+@pytest.mark.parametrize("part", [slice(2, 5), slice(None, None, -3), slice(9, 2)], ids=str)
+def test_a_slice_of_samples_is_samples_that_know_their_numbers(part, tmp_path):
+    model = gs.LatticePaths(4, 4)
+    draws = gs.sample(model, 10, seed=1, start=3)
+    draws[part].save(tmp_path / "part.npz")
+    stored = gs.load(tmp_path / "part.npz")
+    assert list(stored) == list(draws[part]) == list(draws)[part]
+    assert [gs.sample(model, seed=1, start=number)[0] for number in stored.run.numbers] == list(stored)
 
 
 def test_the_numpy_engine_reports_after_every_sweep():
-    reports, runner = [], gs.Sampler(SMALL, engine="numpy").runner
-    Chains(runner, 1, [0], 5).advance(5, lambda done, total: reports.append(done))
+    reports, runner = [], runner_of(gs.Sampler(SMALL, engine="numpy"))
+    Chains(runner, 1, [0], 5).advance(5, lambda chains: reports.append(chains.sweeps))
     assert reports == [1, 2, 3, 4, 5]
 
 
@@ -147,10 +188,10 @@ def test_one_sample_takes_no_more_memory_than_was_checked_for(shape, k):
     gs.sample(SMALL, engine="cpu")
     tracemalloc.start()
     sampler = gs.Sampler(model, engine="cpu", threads=1)
-    Chains(sampler.runner, 1, [0], 1).advance(1)
+    Chains(runner_of(sampler), 1, [0], 1).advance(1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 2 * sampler.runner.plan.group_bytes
+    assert peak < 2 * runner_of(sampler).plan.group_bytes
 
 
 @pytest.mark.parametrize("kind", [np.int8, np.uint8, np.int64])

@@ -7,6 +7,7 @@ import tracemalloc
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,13 +15,13 @@ import xarray
 import zarr
 
 import gpusamp as gs
-from gpusamp.io.runs import Run
-from gpusamp.io.store import chunks as chunking
-from gpusamp.io.store.chunks import Chunks
-from gpusamp.io.store.store import Store
-from gpusamp.jobs import dealing
-from tests.jobs.files import contents
+from gpusamp.runs import chunks as chunking
+from gpusamp.runs import dealing
+from gpusamp.runs.chunks import Chunks
+from gpusamp.runs.store import Store
+from gpusamp.sampling.run import Run
 from tests.models.cases import CASES
+from tests.runs.files import contents
 
 MODEL = gs.KHeights(gs.torus(6, 9), k=2)
 COUNT = 11  # in chunks of 3, so that the last is short
@@ -46,10 +47,11 @@ def test_xarray_opens_a_store_without_a_warning(path):
         write(path, count=8, start=3)
         dataset = xarray.open_zarr(path)
     assert list(dataset.data_vars) == ["heights"]
-    assert (dataset.heights.dims, dataset.heights.dtype) == (("sample", "row", "col"), np.int8)
+    assert (dataset.heights.dims, dataset.heights.dtype) == (("sample", "row", "col"), np.float32)
+    assert xarray.open_zarr(path, mask_and_scale=False).heights.dtype == np.int8
     assert (dataset.heights.values == EXPECTED[3:]).all()
     assert (dataset.heights.sel(sample=7).values == EXPECTED[7]).all()
-    assert dataset.attrs.items() >= {"model": str(MODEL), "seed": 1, "start": 3, "format_version": 1}.items()
+    assert dataset.attrs.items() >= {"model": str(MODEL), "seed": 1, "start": 3, "format_version": 2}.items()
 
 
 def test_load_returns_the_batch(path):
@@ -61,10 +63,10 @@ def test_load_returns_the_batch(path):
 
 @pytest.mark.parametrize("name", CASES)
 def test_every_model_is_recognised_after_storing(name):
-    from gpusamp.io.specs import describe, fingerprint, rebuild
+    from gpusamp.io.specs import describe, rebuild, stamp_of
 
     model = CASES[name][0]()
-    assert fingerprint(rebuild(*describe(model))) == fingerprint(model)
+    assert stamp_of(*rebuild(*describe(model))) == stamp_of(model)
 
 
 @pytest.mark.parametrize(
@@ -92,9 +94,11 @@ def test_an_empty_run_is_complete(path):
 def test_a_missing_chunk_reads_as_no_height(path, least):
     model = gs.HeightSystem([least], [least + 1], [])
     write(path, model, 512, shard=(0, 2))
-    for heights in zarr.open_group(path, mode="r")["heights"][:], xarray.open_zarr(path).heights.values:
-        assert set(heights[:256, 0]) == {least, least + 1}
-        assert (heights[256:] < least).all()
+    raw, masked = zarr.open_group(path, mode="r")["heights"][:], xarray.open_zarr(path).heights
+    assert set(raw[:256, 0]) == set(masked.values[:256, 0]) == {least, least + 1}
+    assert (raw[256:] < least).all()
+    assert masked[256:].isnull().all()
+    assert float(masked.mean()) == raw[:256].mean()
     write(path, model, 512)
     assert gs.load(path).heights.dtype == np.int8
 
@@ -146,6 +150,7 @@ def test_writers_that_race_for_one_store_lose_nothing(path):
         ({"count": 12, "seed": None}, "count '11', not '12'"),
         ({"start": 1}, "start"),
         ({"dynamics": "layers"}, "dynamics"),
+        ({"kernel": "integers"}, "kernel 'planes', not 'integers'"),
         ({"model": gs.KHeights(gs.torus(6, 9), k=3)}, "not '3-heights"),
         ({"window": ((0, 6), (1, 10))}, "window 0:6,1:10"),
     ],
@@ -158,6 +163,70 @@ def test_another_run_is_refused_untouched(path, change, cause):
     assert contents(path) == before
 
 
+def test_a_store_resumes_on_the_kernel_that_began_it(path):
+    write(path, shard=(0, 2), kernel="integers")
+    assert write(path).kernel == gs.load(path).kernel == "integers"
+    assert np.array_equal(gs.load(path), gs.sample(MODEL, COUNT, seed=1, kernel="integers", engine="numpy"))
+
+
+def test_stores_that_start_apart_concatenate(path):
+    write(path, count=4)
+    write(later := path.with_name("later.zarr"), count=7, start=4)
+    both = xarray.concat(map(xarray.open_zarr, [path, later]), "sample")
+    assert (both.heights.values == EXPECTED).all()
+    assert both["sample"].values.tolist() == list(range(COUNT))
+
+
+def test_a_store_that_xarray_has_added_to_is_resumed_and_never_replaced(path):
+    write(path, shard=(0, 2))
+    with warnings.catch_warnings(action="ignore"):
+        xarray.Dataset({"mine": ("x", [1, 2])}).to_zarr(path, mode="a")
+    assert write(path).kept == 2
+    assert (gs.load(path).heights == EXPECTED).all()
+    before = contents(path.parent)
+    with pytest.raises(gs.InputError, match=r"would delete mine/"):
+        write(path, seed=2, overwrite=True)
+    assert contents(path.parent) == before
+    assert xarray.open_zarr(path).mine.values.tolist() == [1, 2]
+
+
+def test_a_store_is_replaced_only_by_a_complete_one(path):
+    write(path, seed=2)
+    before = contents(path)
+    with pytest.raises(gs.NotCoalesced):
+        write(path, overwrite=True, max_sweeps=2)
+    assert contents(path) == before
+    assert write(path, seed=None, overwrite=True).seed == 2
+    assert write(path, overwrite=True).missing == 0
+    assert (gs.load(path).heights == EXPECTED).all()
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_replacement_that_was_killed_between_its_two_renames_is_finished(path):
+    write(path)
+    path.rename(path.with_name("run.zarr.unfinished"))
+    assert write(path, seed=None).kept == 4
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_the_last_shard_checks_the_chunks_of_the_others(path, caplog):
+    write(path, shard=(0, 2))
+    (path / "heights/c/1/0/0").unlink()
+    report = write(path, shard=(1, 2))
+    assert (report.damaged, report.drawn, report.missing) == ((1,), 3, 0)
+    assert caplog.messages == [f"chunk 1 of {path} is damaged, and will be drawn again"]
+    assert (gs.load(path).heights == EXPECTED).all()
+
+
+def test_a_store_must_fit_on_its_disk_once_compressed(path, monkeypatch):
+    model = gs.KHeights(gs.torus(200, 200), 1)  # 4 MB of heights, and a bit of entropy in each
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=400_000))
+    with pytest.raises(gs.TooLarge, match=r"about \d+ kB, and its disk has 400 kB free"):
+        write(path, model, 100, engine="cpu")
+    assert not list(path.parent.iterdir())
+    assert write(path, model, 40, engine="cpu").missing == 0
+
+
 def test_models_that_only_read_alike_are_told_apart(path):
     write(path, gs.KHeights(gs.grid(2, 2), 1, fixed={(0, 0): 0}))
     with pytest.raises(gs.InputError, match="other details"):
@@ -165,10 +234,10 @@ def test_models_that_only_read_alike_are_told_apart(path):
 
 
 def test_a_writer_stops_when_its_store_is_replaced(path):
-    old = Store.for_run(path, Run(MODEL, "heat-bath", 2, 0, COUNT))
+    old = Store.for_run(path, Run.of(MODEL, COUNT, seed=2))
     write(path, overwrite=True)
     with pytest.raises(gs.InputError, match="replaced"):
-        old.write(0, np.zeros((3, 6, 9)), "numpy")
+        old.write(None, range(1), [np.zeros((3, 6, 9))], "numpy")
     assert (gs.load(path).heights == EXPECTED).all()
     assert list(path.parent.iterdir()) == [path]
 
@@ -245,9 +314,10 @@ def test_a_damaged_description_is_mended_by_its_own_run_alone(path):
     for damage in (path / "run/model.npz").unlink, lambda: (path / "heights/zarr.json").write_text("{"):
         damage()
         before = contents(path)
-        for use in gs.load, lambda path: write(path, seed=2):
-            with pytest.raises(gs.InputError, match="mends it"):
-                use(path)
+        with pytest.raises(gs.InputError, match="mends it"):
+            gs.load(path)
+        with pytest.raises(gs.InputError, match="another run"):
+            write(path, seed=2)
         assert contents(path) == before
         assert write(path, seed=None).drawn == 0
     assert (gs.load(path).heights == EXPECTED).all()
@@ -255,13 +325,17 @@ def test_a_damaged_description_is_mended_by_its_own_run_alone(path):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format_version": 2}, "another version"), ({"seed": 2}, "damaged"), ({"count": "x"}, "damaged")],
+    [
+        ({"format_version": 3}, "another version"),
+        ({"seed": 2}, "damaged"),
+        ({"count": "x"}, "damaged|count .x."),
+    ],
 )
 def test_changed_attributes_are_refused(path, change, message):
     write(path, shard=(0, 4))
-    metadata = json.loads((path / "zarr.json").read_text())
+    metadata = json.loads((path / "run/zarr.json").read_text())
     metadata["attributes"] |= change
-    (path / "zarr.json").write_text(json.dumps(metadata))
+    (path / "run/zarr.json").write_text(json.dumps(metadata))
     for use in gs.load, write:
         with pytest.raises(gs.InputError, match=message):
             use(path)
@@ -269,7 +343,7 @@ def test_changed_attributes_are_refused(path, change, message):
 
 @pytest.mark.parametrize("room", [4, 5], ids=["at a chunk", "at a mark"])
 def test_a_full_disk_loses_nothing_that_was_finished(path, monkeypatch, room):
-    Store.for_run(path, Run(MODEL, "heat-bath", 1, 0, COUNT))
+    Store.for_run(path, Run.of(MODEL, COUNT, seed=1))
     files, real_open = iter(range(99)), Path.open
 
     def open_until_full(self, mode="r", *args, **options):
@@ -279,7 +353,7 @@ def test_a_full_disk_loses_nothing_that_was_finished(path, monkeypatch, room):
         return real_open(self, mode, *args, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(dealing, "TASKS_EACH", 1)
+        patch.setattr(dealing, "BATCHES_EACH", 1)
         patch.setattr(Path, "open", open_until_full)
         with pytest.raises(OSError, match=r"No space left.*finished is kept"):
             write(path)
@@ -303,7 +377,7 @@ def test_an_interrupt_stops_a_slow_task(path):
 
     with pytest.raises(KeyboardInterrupt):  # this sample would take years
         write(path, gs.KHeights(gs.torus(64, 64), k=30), engine="cpu", progress=interrupt)
-    assert not Store(path).marked().any()
+    assert not Store.at(path).finished().any()
 
 
 def test_progress_rises_to_the_end(path):
@@ -348,7 +422,7 @@ def test_a_window_keeps_its_coordinates(path, monkeypatch, tile):
     heights = xarray.open_zarr(path).heights
     assert (heights.values == np.roll(EXPECTED, 2, axis=1)[2:7, :5, 4:]).all()
     assert heights.sel(sample=6, row=-1, col=8) == EXPECTED[6, 5, 8]
-    assert str(gs.load(path).model).endswith("window -2:3,4:9")
+    assert (str(gs.load(path).model), str(gs.load(path).window)) == (str(MODEL), "window -2:3,4:9")
 
 
 @pytest.mark.parametrize(
@@ -357,7 +431,7 @@ def test_a_window_keeps_its_coordinates(path, monkeypatch, tile):
     + [(side, k, 2, (1, 4096, 4096)) for side, k in [(8192, 2), (10**5, 6), (10**6, 2)]],
 )
 def test_the_cut_of_large_runs(side, k, count, size):
-    assert Chunks.of(Run(gs.KHeights(gs.torus(side, side), k), "heat-bath", 1, 0, count)).size == size
+    assert Chunks.of(Run.of(gs.KHeights(gs.torus(side, side), k), count, seed=1)).size == size
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,214 @@
+"""Samples as a run of tasks, one for each chunk: into a store, or into memory from several devices."""
+
+from __future__ import annotations
+
+import math
+import os
+import shutil
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpusamp.devices import check_memory, to_host
+from gpusamp.errors import TooLarge, format_bytes
+from gpusamp.io.npz import read_run
+from gpusamp.io.output import PathLike, user_path
+from gpusamp.lattice.model import Ensemble
+from gpusamp.progress import Progress, forecasting, log, silent, stretch
+from gpusamp.runs import layout
+from gpusamp.runs.chunks import Chunks
+from gpusamp.runs.dealing import Dealer
+from gpusamp.runs.places import resumed_run, take_place, working_place
+from gpusamp.runs.store import Store, is_vacant
+from gpusamp.runs.tasks import Collector, Tasks, Work
+from gpusamp.sampling.engines.base import Engine
+from gpusamp.sampling.method import MAX_MARGIN, Limits
+from gpusamp.sampling.run import Run
+from gpusamp.sampling.sampler import Spans, draw, make_method
+from gpusamp.sampling.samples import Samples
+
+FILE_BYTES = 3 * 4096
+"""What a chunk takes on a disk beyond its contents: the blocks of its file, its folders and its mark."""
+
+
+@dataclass(frozen=True)
+class StoreReport:
+    """What one call did to the store at `path`. The counts are of chunks."""
+
+    path: Path
+    seed: int
+    kernel: str
+    chunks: int
+    """In the whole store."""
+    kept: int
+    """Of this shard's, those that were found finished and sound."""
+    drawn: int
+    damaged: tuple[int, ...]
+    """The numbers of those that failed their checksum, and were drawn again."""
+    missing: int
+    """Left to other shards. If there is none, every chunk of the store has been checked."""
+    engines: tuple[str, ...]
+
+
+def sample_to_store(
+    model: Ensemble,
+    path: PathLike,
+    count: int = 1,
+    *,
+    seed: int | None = None,
+    start: int = 0,
+    window: Spans | None = None,
+    dynamics: str = "heat-bath",
+    kernel: str = "auto",
+    engine: str | Engine = "auto",
+    threads: int | None = None,
+    client: Any = None,
+    shard: tuple[int, int] | None = None,
+    max_sweeps: int | None = None,
+    max_margin: int = MAX_MARGIN,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> StoreReport:
+    """Write the samples of `gpusamp.sample` to the Zarr store `path`, in constant memory, or resume it.
+
+    The work goes to every GPU of this machine, or to the workers of a Dask `client`. With `shard=(i, n)`,
+    only part `i` of `n` is done, counting from 0. A store that is resumed keeps its seed and its kernel. One
+    of another run is refused; with `overwrite` it is replaced, once the new run is complete.
+
+    >>> import tempfile, gpusamp as gs
+    >>> model = gs.KHeights(gs.torus(8, 8), k=2)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     first = gs.sample_to_store(model, f"{folder}/run.zarr", 10, seed=1, shard=(0, 2), engine="numpy")
+    ...     rest = gs.sample_to_store(model, f"{folder}/run.zarr", 10, seed=1, engine="numpy")
+    ...     first.missing, rest.kept, rest.missing, gs.load(rest.path).heights.shape
+    (5, 5, 0, (10, 8, 8))
+    """
+    run = Run.of(model, count, seed=seed, start=start, dynamics=dynamics, kernel=kernel, window=window)
+    dealer, limits = Dealer(run.engine_for(engine), threads, client, shard), Limits.of(max_sweeps, max_margin)
+    dealer.check_shard(seed, recorded=True, overwrite=overwrite)
+    run = resumed_run(path, run, any_seed=seed is None, any_kernel=kernel == "auto", overwrite=overwrite)
+    return fill_store(path, run, dealer, limits, overwrite, progress)
+
+
+def load(path: PathLike) -> Samples:
+    """Read a saved run. Its heights are a NumPy array, and its samples decode to the same objects as before.
+
+    `path` is an .npz file or a Zarr store. A store is refused unless every chunk is there and sound.
+
+    >>> import tempfile, gpusamp as gs
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     gs.sample(gs.KHeights(gs.torus(4, 4), 2), 3, seed=1, engine="numpy").save(f"{folder}/run.npz")
+    ...     gs.load(f"{folder}/run.npz")
+    <3 exact: 2-heights of the 4x4 torus; heat-bath, kernel planes, seed 1, engine numpy>
+    """
+    if os.path.isdir(path := user_path(path)):  # noqa: PTH112 (`Path.is_dir` raises on a name that is too long)
+        return Store.at(path).load()
+    model, window, heights, fields = read_run(path)
+    return Samples(Run.from_fields(model, window, fields), heights, fields["engine"])
+
+
+def gather(run: Run, dealer: Dealer, limits: Limits, progress: Progress) -> Samples:
+    """All of `run` in memory, drawn by every device."""
+    if len(dealer.engines) == 1:
+        return draw(run, dealer.engines[0], limits, progress)
+    chunks = Chunks.of(run)
+    remedy = "ask for fewer or smaller samples, or stream them to a Zarr store"
+    check_memory("this run", len(run.numbers) * run.sample_bytes, remedy)
+    heights = np.empty(chunks.shape, run.model.dtype)
+    record = Collector(lambda number, chunk: np.copyto(heights[chunks[number]], chunk))
+    engines = dealer.complete([_drawing(run, chunks, limits)], record, forecasting(progress))
+    return Samples(run, heights, "+".join(sorted(engines)) or "none")
+
+
+def fill_store(
+    path: PathLike, run: Run, dealer: Dealer, limits: Limits, overwrite: bool, progress: Progress
+) -> StoreReport:
+    """Check this shard's finished chunks, and draw its others. `resumed_run` must have accepted `path`."""
+    path, drawing = user_path(path), _drawing(run, Chunks.of(run), limits)
+    if is_vacant(place := working_place(path, run, overwrite)):
+        _check_disk(path, run, drawing, dealer)
+    store = Store.for_run(place, run)
+    drawing, damaged = _drawing(run, store.chunks, limits), list[int]()
+    mine, marked = dealer.share(drawing), store.finished()
+
+    def note(number: int, sound: bool) -> None:
+        if not sound:
+            log.warning(f"chunk {number} of {path} is damaged, and will be drawn again")
+            damaged.append(number)
+            store.unmark(number)
+
+    def check(wanted: NDArray[np.bool_]) -> None:
+        checking = replace(drawing, prepare=partial(_prepare_check, store), bytes_each=1)
+        dealer.complete([checking], Collector(note, wanted), _checked, every_shard=True)
+
+    check(mine & marked)
+    kept = int((mine & marked).sum()) - len(damaged)
+    engines = dealer.complete([drawing], store, forecasting(progress))
+    if not (missing := int((~store.finished()).sum())):
+        check(~mine)  # the last shard answers for the whole store
+        engines += dealer.complete([drawing], store, every_shard=True)
+        store.tidy()
+        if place != path:
+            take_place(place, path, run)
+    counts = drawing.count, kept, engines.total(), tuple(sorted(damaged)), missing
+    return StoreReport(path.resolve(), run.seed, run.kernel, *counts, tuple(sorted(engines)))
+
+
+def _drawing(run: Run, chunks: Chunks, limits: Limits) -> Tasks:
+    """A task for each chunk. Its result is the chunk's heights."""
+    prepare = partial(_prepare_tiles if chunks.tiled else _prepare_samples, run, chunks, limits)
+    groups = math.inf if chunks.tiled else chunks.size[0] / run.plan.group  # one tile keeps a device busy
+    return Tasks(len(chunks), prepare, groups, math.prod(chunks.size) * run.model.dtype.itemsize)
+
+
+def _prepare_samples(run: Run, chunks: Chunks, limits: Limits, engine: Engine) -> Work:
+    method, step = make_method(run, engine, limits), chunks.size[0]
+
+    def work(batch: range, progress: Progress) -> list[NDArray]:
+        heights = to_host(
+            method.draw(run.numbers[batch.start * step : batch.stop * step], run.seed, progress)
+        )
+        return np.split(heights, range(step, len(heights), step))
+
+    return work
+
+
+def _prepare_tiles(run: Run, chunks: Chunks, limits: Limits, engine: Engine) -> Work:
+    def work(batch: range, progress: Progress) -> list[NDArray]:
+        tiles = []
+        for done, (samples, rows, cols) in enumerate(map(chunks.__getitem__, batch)):
+            method, report = (
+                make_method(run.cropped(rows, cols), engine, limits),
+                stretch(progress, done, 1, len(batch)),
+            )
+            tiles.append(to_host(method.draw(run.numbers[samples], run.seed, report)))
+        return tiles
+
+    return work
+
+
+def _prepare_check(store: Store, engine: Engine) -> Work:
+    return lambda batch, progress: [store.read(number) is not None for number in batch]
+
+
+def _checked(done: float, total: float) -> None:
+    log.info(f"checking the chunks that are there: {done / total:.0%}")
+
+
+def _check_disk(path: Path, run: Run, drawing: Tasks, dealer: Dealer) -> None:
+    """Refuse a store that cannot fit. If that depends on compression, one chunk is drawn to measure it."""
+    free = shutil.disk_usage(path.parent).free
+    if drawing.count * (drawing.bytes_each + FILE_BYTES) <= free:
+        return
+    sizes: list[int] = []
+    trial = Collector(lambda number, chunk: sizes.append(layout.compressed_bytes(run, chunk)))
+    dealer.complete([replace(drawing, count=1)], trial, every_shard=True)
+    if (needed := drawing.count * (sizes[0] + FILE_BYTES)) > free:
+        raise TooLarge(
+            f"{path} would take about {format_bytes(needed)}, and its disk has {format_bytes(free)} free; "
+            "ask for fewer or smaller samples, or keep only their statistics"
+        )

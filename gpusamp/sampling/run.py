@@ -1,0 +1,143 @@
+"""A run of samples: everything that fixes their bits, and nothing else."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from gpusamp.errors import InputError, check_choice, check_integer
+from gpusamp.lattice.model import Ensemble, Model, check_model
+from gpusamp.lattice.window import Window
+from gpusamp.models.extensions import LinearExtensions
+from gpusamp.sampling.philox import STREAM_VERSION, check_seed, choose_seed
+from gpusamp.sampling.plans import Plan, make_plan, version1_kernel
+from gpusamp.sampling.plans.extensions import BoundingPlan
+from gpusamp.sampling.plans.planes import MAX_PLANES
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """The samples of `model` that have these `numbers`; or, with a `window`, that part of each."""
+
+    model: Ensemble
+    dynamics: str
+    kernel: str
+    seed: int
+    numbers: range
+    window: Window | None = None
+
+    @classmethod
+    def of(
+        cls,
+        model: Ensemble,
+        count: int = 0,
+        *,
+        seed: int | None,
+        start: int = 0,
+        dynamics: str = "heat-bath",
+        kernel: str = "auto",
+        window: Any = None,
+    ) -> Run:
+        """Check a user's request, name the kernel that `auto` stands for, and draw a seed if need be."""
+        if window is not None:
+            window = _check_window(model, dynamics, kernel, window)
+        plan = _plan(model, dynamics, kernel)
+        run = cls(model, dynamics, plan.name, choose_seed(seed), sample_numbers(plan, start, count), window)
+        vars(run)["plan"] = plan
+        return run
+
+    @classmethod
+    def from_fields(cls, model: Ensemble, window: Window | None, fields: Mapping[str, Any]) -> Run:
+        """The run that a file describes. Version 1 of the formats has neither `kernel` nor `step`."""
+        dynamics, seed, step = str(fields["dynamics"]), check_seed(fields["seed"]), fields.get("step", 1)
+        start, count = (check_integer(name, fields[name]) for name in ("start", "count"))
+        kernel = fields["kernel"] if "kernel" in fields else _version1_kernel(model, dynamics)
+        return cls(model, dynamics, str(kernel), seed, range(start, start + count * step, step), window)
+
+    def __str__(self) -> str:
+        return f"{self.model}, {self.window}" if self.window else str(self.model)
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """What a file says about the run, beside its model and window."""
+        numbers = {"start": self.numbers.start, "step": self.numbers.step, "count": len(self.numbers)}
+        bits = {"dynamics": self.dynamics, "kernel": self.kernel, "seed": self.seed}
+        return {"stream_version": STREAM_VERSION, **bits, **numbers}
+
+    @cached_property
+    def stamp(self) -> str:
+        """A hash of the run. It leaves out what version 1 left implicit, so that its stamps stay valid."""
+        from gpusamp.io.specs import stamp_of
+
+        implicit = {
+            "stream_version": STREAM_VERSION,
+            "step": 1,
+            "kernel": _version1_kernel(self.model, self.dynamics),
+        }
+        stated = {name: value for name, value in self.fields.items() if value != implicit.get(name)}
+        return stamp_of(self.model, self.window, **stated)
+
+    @cached_property
+    def plan(self) -> Plan:
+        return _plan(self.model, self.dynamics, self.kernel)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of the heights of one sample."""
+        return (self.window or self.model).shape
+
+    @property
+    def sample_bytes(self) -> int:
+        return max(math.prod(self.shape), 1) * self.model.dtype.itemsize
+
+    def cropped(self, rows: slice, cols: slice) -> Run:
+        """The run that keeps these rows and columns of each of this run's samples."""
+        whole = self.window or Window(*((0, side) for side in self.shape))
+        return replace(self, window=whole.part(rows, cols))
+
+    def engine_for(self, engine: Any) -> Any:
+        """`engine`, or the one that `auto` must be because no other has this run's kernel."""
+        if not isinstance(self.model, LinearExtensions):
+            return engine
+        check_choice("the engine of linear extensions", getattr(engine, "name", engine), ("auto", "cpu"))
+        return "cpu" if engine == "auto" else engine
+
+
+def sample_limit(plan: Plan) -> int:
+    """How many samples of one seed have random bits of their own."""
+    return min(2**64 // max(plan.places, 1) * plan.group, 2**62)
+
+
+def sample_numbers(plan: Plan, start: int, count: int) -> range:
+    """The numbers of `count` samples from `start` on, if all of them are below the limit."""
+    limit = sample_limit(plan)
+    start = check_integer("start", start, 0, limit)
+    return range(start, start + check_integer("count", count, 0, limit - start))
+
+
+def _plan(model: Any, dynamics: str, kernel: str) -> Plan:
+    if not isinstance(model, LinearExtensions):
+        return make_plan(model, dynamics, kernel)
+    check_choice("the kernel of linear extensions", kernel, ("auto", BoundingPlan.name))
+    if obstacle := BoundingPlan.obstacle(model, dynamics):
+        raise InputError(obstacle)
+    return BoundingPlan.make(model, dynamics)
+
+
+def _version1_kernel(model: Ensemble, dynamics: str) -> str | None:
+    return version1_kernel(model, dynamics) if isinstance(model, Model) else None
+
+
+def _check_window(model: Any, dynamics: str, kernel: str, spans: Any) -> Window:
+    check_model(model)
+    check_choice("the dynamics of a window", dynamics, ("heat-bath", "layers"))
+    check_choice("the kernel of a window", kernel, ("auto", "planes"))
+    if not model.grid_heights or min(model.shape) < 2 or model.grid_heights[1] > MAX_PLANES:
+        raise InputError(
+            f"windows need the uniform k-heights of a grid or torus, with k <= {MAX_PLANES} and sides of 2 "
+            f"or more; not {model}"
+        )
+    return Window.of(model.grid_heights[0], spans)
