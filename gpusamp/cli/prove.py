@@ -64,8 +64,6 @@ def prove(
         raise InputError("--threads goes with --backend numpy or auto")
     if cost and out:
         raise InputError("--out goes with a proof or a search; --cost only shows what a proof would take")
-    if out and out.resolve() in [source.resolve() for source in (triangulation, graph, blocks) if source]:
-        raise InputError(f"--out would overwrite the input {out}")
 
     title = None
     work: Callable[..., Result]
