@@ -15,7 +15,7 @@ from gpusamp.cli.models import GraphIndex
 from gpusamp.cli.sample import sample
 from gpusamp.errors import InputError
 from gpusamp.io.output import atomic, check_output
-from gpusamp.sampling.philox import choose_seed
+from gpusamp.seeds import choose_seed
 
 Poset = Annotated[
     Path, typer.Option(metavar="FILE", help="An edge list, where 'u v' means u < v, or directed GraphML.")

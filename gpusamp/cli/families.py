@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypeAlias
 
 import typer
 
 from gpusamp.cli.console import progress_bar
-from gpusamp.cli.outputs import check_output_options
 from gpusamp.errors import InputError, TooLarge
 from gpusamp.io.output import check_output
 from gpusamp.io.parametric import SUFFIXES, json_pieces, write_json
@@ -156,19 +155,15 @@ class Report:
     def __init__(
         self,
         files: Sequence[Path],
-        pictures: Mapping[str, Path | None],
-        inputs: Sequence[Path | None],
+        pictures: Sequence[Path | None],
         as_json: bool,
         force: bool,
         suffixes: Sequence[str] = SUFFIXES,
     ) -> None:
-        outs: Sequence[Path | None] = files
-        for path in outs or [None]:
-            check_output_options({"--out": path, **pictures}, inputs, force)
-        paths = [check_output(path, suffixes, overwrite=force) for path in files]
-        paths += [check_output(path, FIGURE_SUFFIXES, overwrite=force) for path in pictures.values() if path]
-        if len({path.resolve() for path in paths}) < len(paths):
-            raise InputError("two outputs have the same name")
+        for path in files:
+            check_output(path, suffixes, overwrite=force)
+        for path in filter(None, pictures):
+            check_output(path, FIGURE_SUFFIXES, overwrite=force)
         self.files, self.as_json, self.force = files, as_json, force
         self.lines: list[str] = []
         self.document: Document | None = None

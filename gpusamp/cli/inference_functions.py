@@ -42,8 +42,7 @@ def inference_functions(
 
     if (length is None) != bool(tree or network):
         raise InputError("an HMM needs a length, such as --length 3, and --tree and --network take none")
-    pictures = {"--plot": plot, "--plot-fan": plot_fan}
-    report = options.Report(out or [], pictures, [tree, network, model], as_json, force)
+    report = options.Report(out or [], [plot, plot_fan], as_json, force)
     names = [] if observed is None else options.split(observed)
     family = options.choose_family(
         states, symbols, initial, tree, per_edge, network, names, model, free, tie, fix

@@ -44,8 +44,8 @@ def heights(
     faces: Annotated[Path | None, _text("FILE", "A planar graph, with the heights on its faces.")] = None,
     k: Annotated[int, typer.Option("--k", help="The greatest height.")] = 2,
     lattice: Annotated[
-        str | None, _text("NAME", "Of a grid or torus: square (the default), triangular or honeycomb.")
-    ] = None,
+        str, typer.Option(help="Of a grid or torus: square, triangular or honeycomb.")
+    ] = "square",
     boundary: Annotated[int | None, _text("H", "Fix the rim of a grid, or the outer face, at H.")] = None,
     fixed: Annotated[
         Path | None, _text("FILE", "Rows 'node height', or 'row column height' on a grid.")
@@ -56,12 +56,11 @@ def heights(
     from gpusamp.io.graphs import read_graph, read_plane_graph, read_site_values
 
     _exactly_one(torus=torus, grid=grid, graph=graph, faces=faces)
-    _goes_with("--lattice", lattice, torus=torus, grid=grid)
+    _goes_with("--lattice", None if lattice == "square" else lattice, torus=torus, grid=grid)
     _goes_with("--boundary", boundary, grid=grid, faces=faces)
     _goes_with("--graph-index", graph_index, graph=graph, faces=faces)
     place: Any
     if (path := graph or faces) is None:
-        lattice = "square" if lattice is None else lattice
         check_choice("--lattice", lattice, ("square", "triangular", "honeycomb"))
         sides = parse_sides("--grid", grid) if grid is not None else parse_sides("--torus", torus or "")
         size = sides[0], sides[1], grid is None

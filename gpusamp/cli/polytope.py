@@ -42,8 +42,7 @@ def polytope(
     from gpusamp.tropical.polytopes.layout import as_text
     from gpusamp.tropical.polytopes.limits import format_count
 
-    pictures = {"--plot": plot, "--plot-fan": plot_fan}
-    report = options.Report(out or [], pictures, [tree, network, model], as_json, force)
+    report = options.Report(out or [], [plot, plot_fan], as_json, force)
     obs: Any = options.split(observation) if "," in observation else observation.strip()
     if network or (tree and "=" in observation):
         obs = options.assignments("the observation", observation)

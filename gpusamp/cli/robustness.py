@@ -50,7 +50,7 @@ def robustness(
         raise InputError("a map takes two parameters, such as --vary s01=s10 --vary t00")
     if effort is not None and not mapped:
         raise InputError("--effort limits a map, so it goes with --plot, --x-range or --y-range")
-    report = options.Report([out] if out else [], {"--plot": plot}, [model, fasta], as_json, force, [".json"])
+    report = options.Report([out] if out else [], [plot], as_json, force, [".json"])
     hmm, sequence = read_hmm(model), _one_record(fasta, record)
     groups = [options.split(group, "=") for group in vary or ()]
     groups = groups or [[name] for name in tp.HMMFamily(hmm.states, hmm.symbols, initial=True).parameters]

@@ -24,8 +24,9 @@ from gpusamp.mixing.chains.space import StateSpace
 from gpusamp.mixing.experiments.results import Row, Tidy
 from gpusamp.models.heights import KHeights
 from gpusamp.pool import run_interruptibly
-from gpusamp.progress import Progress, silent
-from gpusamp.sampling.philox import MAX_HORIZON, choose_seed
+from gpusamp.progress import Progress, forecasting, silent
+from gpusamp.sampling.philox import MAX_HORIZON
+from gpusamp.seeds import choose_seed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -158,6 +159,7 @@ class BlockDynamics:
         move = check_integer("after", after, 0, MAX_HORIZON)
         last = move + check_integer("moves", moves, 0, MAX_HORIZON)
         index, seed = check_integer("index", index, 0, MAX_RUNS - 1), choose_seed(seed, announce=True)
+        progress = forecasting(progress)
         while move < last:
             move = self._advance(levels, seed, index, move, last, gap=-1)[0]
             progress(move - after, moves)
@@ -187,7 +189,7 @@ class BlockDynamics:
                 moves[run], gaps[run], redrawn = self._advance(levels, seed, run, moves[run], last, gaps[run])
                 updates[run] += redrawn
 
-        run_interruptibly(couple, runs, threads, progress)
+        run_interruptibly(couple, runs, threads, forecasting(progress))
         return BlockTimes(moves, updates, gaps > 0, seed, max_moves, self)
 
     def chain(self) -> MarkovChain:

@@ -10,9 +10,6 @@ from enum import IntEnum, unique
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gpusamp.seeds import check_seed as check_seed
-from gpusamp.seeds import choose_seed as choose_seed
-
 STREAM_VERSION = 1
 BLOCK_BITS = 128
 DRAW_BITS = 12

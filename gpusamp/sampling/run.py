@@ -12,10 +12,11 @@ from gpusamp.errors import InputError, check_choice, check_integer
 from gpusamp.lattice.model import Ensemble, Model, check_model
 from gpusamp.lattice.window import Window
 from gpusamp.models.extensions import LinearExtensions
-from gpusamp.sampling.philox import STREAM_VERSION, check_seed, choose_seed
+from gpusamp.sampling.philox import STREAM_VERSION
 from gpusamp.sampling.plans import Plan, make_plan, version1_kernel
 from gpusamp.sampling.plans.extensions import BoundingPlan
 from gpusamp.sampling.plans.planes import MAX_PLANES
+from gpusamp.seeds import check_seed, choose_seed
 
 
 @dataclass(frozen=True, eq=False)

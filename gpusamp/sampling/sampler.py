@@ -19,10 +19,10 @@ from gpusamp.sampling.cftp import CouplingFromThePast
 from gpusamp.sampling.engines import get_engine
 from gpusamp.sampling.engines.base import Engine
 from gpusamp.sampling.method import MAX_MARGIN, Limits, Method, check_room, slices
-from gpusamp.sampling.philox import choose_seed
 from gpusamp.sampling.plans.extensions import BoundingPlan
 from gpusamp.sampling.run import Run, sample_limit, sample_numbers
 from gpusamp.sampling.samples import Samples
+from gpusamp.seeds import choose_seed
 
 if TYPE_CHECKING:
     import networkx as nx

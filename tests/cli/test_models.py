@@ -66,7 +66,7 @@ def test_every_model_is_tried():
 
 @pytest.mark.parametrize("line", COUNTS)
 def test_count_and_sample_take_every_model(run, line):
-    assert run(f"count {line}").out.split()[-1] == str(COUNTS[line])
+    assert run(f"count {line.partition(' --q')[0]}").out.split()[-1] == str(COUNTS[line])
     assert run(f"sample {line} --count 2 --seed 1 --out run.npz").status == 0
     assert gs.count(gs.load("run.npz").model) == COUNTS[line]
 
@@ -100,7 +100,7 @@ def test_bad_input_exits_with_its_cause(run, line, cause):
     "line",
     [
         "heights --torus 3 --graph-index 0",
-        "heights --graph k4.g6 --lattice square",
+        "heights --graph k4.g6 --lattice honeycomb",
         "heights --torus 3 --boundary 0",
         "eulerian --rectangle 2 --graph-index 0",
         "eulerian --triangle 2 --triangular",

@@ -160,7 +160,7 @@ def test_robustness_takes_each_parameter_by_default(run):
         ("inference-functions --length 2 --fix s01=1,s01=2", "each name once"),
         ("inference-functions --length 2 --at 1,2", "one cost for each"),
         ("inference-functions --length 2 --out x.txt", ".json or .ext or .ine"),
-        ("inference-functions --length 2 --out x.ext --out x.ext", "same name"),
+        ("inference-functions --length 2 --out x.ext --out x.ext", "the other output"),
         ("inference-functions --network wet.bif", "--observed"),
         ("inference-functions --tree missing.nwk", "missing.nwk"),
         ("inference-functions --tree quartet.nwk --length 4", "take none"),

@@ -91,7 +91,6 @@ def test_graph_files(cli):
         ("prove --block 2x2 --backend cupy --threads 1", "--threads goes with"),
         ("prove --block 2x2 --threads 0", "threads must be"),
         ("prove --block 2x2 --force", "--force goes with"),
-        ("prove --triangulation g.json --out g.json --force", "replace the input"),
         ("prove --triangulation missing.g6", "cannot read"),
         ("check missing.json", "cannot read"),
     ],

@@ -111,6 +111,7 @@ def test_files_are_written_though_nobody_reads_the_output(tmp_path, job):
     [
         "sample system --file in.npz --out in.npz",
         "sample system --file link.npz --out ./in.npz",
+        "prove --triangulation in.csv --out in.csv",
         "mix heights --torus 2 --q 2,in.csv --out in.csv",
         "count heights --torus 2 --fixed in.csv --estimate --journal in.csv",
     ],

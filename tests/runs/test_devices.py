@@ -66,7 +66,6 @@ def gpus(monkeypatch):
         return [SimpleNamespace(xp=cupy, number=n, current=lambda n=n: select(n)) for n in numbers]
 
     monkeypatch.setattr("gpusamp.sampling.engines.find_gpus", find_gpus)
-    monkeypatch.setattr("gpusamp.sampling.engines.cuda.device.find_gpus", find_gpus)
     monkeypatch.setattr(cuda, "CudaEngine", Engine)
     return state
 

@@ -16,8 +16,9 @@ from scipy.sparse import csgraph, csr_array
 from gpusamp.devices import check_memory
 from gpusamp.errors import InputError, TooLarge, check_integer
 from gpusamp.mixing.chains.spectra import Floats, balancing_law, second_eigenvalue, stationary_law
-from gpusamp.progress import Progress, silent
-from gpusamp.sampling.philox import MAX_HORIZON, choose_seed
+from gpusamp.progress import Progress, forecasting, silent
+from gpusamp.sampling.philox import MAX_HORIZON
+from gpusamp.seeds import choose_seed
 
 MAX_STATES = 2**24
 MAX_DENSE = 8192
@@ -155,7 +156,7 @@ class MarkovChain:
         check_memory(f"{count:,} samples", 8 * count, "draw them in parts, with start")
         self._check_converges()
         samples, seed = range(start, start + count), choose_seed(seed, announce=True)
-        return draw_states(self.matrix, samples, seed, min(limit, MAX_HORIZON), progress)
+        return draw_states(self.matrix, samples, seed, min(limit, MAX_HORIZON), forecasting(progress))
 
     @cached_property
     def _closed_classes(self) -> list[NDArray]:

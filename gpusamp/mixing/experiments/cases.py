@@ -33,9 +33,9 @@ from gpusamp.runs.journal import FORMAT_VERSION, Entry, Journal, key_of
 from gpusamp.runs.tasks import UNFINISHED
 from gpusamp.sampling.chains import check_chains
 from gpusamp.sampling.method import Limits
-from gpusamp.sampling.philox import check_seed, choose_seed
 from gpusamp.sampling.plans import version1_kernel
 from gpusamp.sampling.run import Run
+from gpusamp.seeds import check_seed, choose_seed
 
 _NOT_OURS = (OSError, csv.Error, ValueError, OverflowError, LookupError, StopIteration)
 """What reading a missing or foreign file as a table may raise. Such a file is then left alone."""

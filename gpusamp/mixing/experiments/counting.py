@@ -41,9 +41,10 @@ from gpusamp.runs.journal import Columns, Journal
 from gpusamp.runs.tasks import Tasks, Work
 from gpusamp.sampling.engines.base import Engine
 from gpusamp.sampling.method import Limits, Method
-from gpusamp.sampling.philox import block, choose_seed
+from gpusamp.sampling.philox import Purpose, block, time_of
 from gpusamp.sampling.run import Run
 from gpusamp.sampling.sampler import make_method
+from gpusamp.seeds import choose_seed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -297,7 +298,7 @@ class _Rung:
         each, parts = self.rounds_each, []
         for stream in range(batch.start // each, -(-batch.stop // each)):
             first, stop = max(batch.start - stream * each, 0), min(batch.stop - stream * each, each)
-            low, high, *_ = block(self.seed, self.stream + stream, 0).tolist()
+            low, high, *_ = block(self.seed, self.stream + stream, time_of(Purpose.DERIVED_SEEDS, 0)).tolist()
             report = stretch(progress, stream * each + first - batch.start, stop - first, len(batch))
             try:
                 for _, heights in method.parts(

@@ -7,7 +7,7 @@ from gpusamp.devices import check_memory
 from gpusamp.errors import check_integer
 from gpusamp.geometry import regions
 from gpusamp.models import Downsets, EulerianPatch
-from gpusamp.sampling.philox import check_seed
+from gpusamp.seeds import check_seed
 
 
 def kleitman_rothschild(size: int, seed: int) -> Downsets:

@@ -14,8 +14,8 @@ from gpusamp.mixing.proof.climbing import search_block
 from gpusamp.mixing.proof.rectangles import ProofPlan, plan_proof, run_proof
 from gpusamp.mixing.proof.results import BlockDivergence, Certificate, LowerBounds
 from gpusamp.mixing.proof.small import enumerate_block
-from gpusamp.progress import Progress, silent
-from gpusamp.sampling.philox import choose_seed
+from gpusamp.progress import Progress, forecasting, silent
+from gpusamp.seeds import choose_seed
 
 BACKENDS = ("auto", "numpy", "cupy")
 
@@ -48,7 +48,7 @@ def certify(
         return run_proof(plan_proof(k, shape, backend, threads), progress)
     if backend == "cupy":
         raise InputError("the cupy backend takes rectangles only")
-    return Certificate(**vars(enumerate_block(k, shape, progress)))
+    return Certificate(**vars(enumerate_block(k, shape, forecasting(progress))))
 
 
 def proof_cost(
@@ -99,7 +99,7 @@ def search(
     else:
         check_graph(lattice)
         shape = graph_block(lattice, block)
-    return search_block(k, shape, jumps, choose_seed(seed, announce=True), progress)
+    return search_block(k, shape, jumps, choose_seed(seed, announce=True), forecasting(progress))
 
 
 def check_certificate(document: dict[str, Any]) -> Fraction:
