@@ -1,6 +1,6 @@
 """Long runs: what the disk, a second worker and tiles cost.
 
-python -m benchmarks.long_runs [disk] [workers] [tiles]
+python -m benchmarks.long_runs [disk] [workers] [mix] [tiles]
 
 Stores go to the temporary folder, so TMPDIR chooses the disk. The largest takes 250 MB.
 """
@@ -11,15 +11,20 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import gpusamp as gs
 from benchmarks.timing import print_table, seconds
+from gpusamp.mixing.experiments.cases import Case, Experiment
+from gpusamp.runs.dealing import Dealer
 
 TORUS = gs.KHeights(gs.torus(400, 400), k=3)
 COUNT = 800
+SIDES = 100, 200, 400
 
 
 def store_seconds(model: gs.Model, count: int, **options: Any) -> float:
@@ -49,7 +54,9 @@ def disk() -> list[str]:
     ]
 
 
-def workers() -> list[str]:
+@contextmanager
+def clusters() -> Iterator[tuple[Any, Any]]:
+    """Clients of a cluster with one single-thread worker, and of one with two."""
     from distributed import Client, LocalCluster
 
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
@@ -60,18 +67,34 @@ def workers() -> list[str]:
         Client(small) as alone,
         Client(large) as pair,
     ):
-        for client in alone, pair:
-            store_seconds(TORUS, 64, client=client, engine="cpu")
-        one, two = in_turns(
-            lambda: store_seconds(TORUS, COUNT, client=alone, engine="cpu"),
-            lambda: store_seconds(TORUS, COUNT, client=pair, engine="cpu"),
-        )
-    return [
-        "the same to a store, on Dask workers of one thread",
-        f"one: {COUNT / one:.0f} a second",
-        f"two: {COUNT / two:.0f} a second",
-        f"{one / two:.2f} times the rate",
-    ]
+        yield alone, pair
+
+
+def on_workers(title: str, count: int, timing: Callable[[int, Any], float]) -> list[str]:
+    with clusters() as clients:
+        for client in clients:
+            timing(64, client)
+        one, two = in_turns(*(partial(timing, count, client) for client in clients))
+    rates = f"one: {count / one:.0f} a second", f"two: {count / two:.0f} a second"
+    return [f"{title}, on Dask workers of one thread", *rates, f"{one / two:.2f} times the rate"]
+
+
+def workers() -> list[str]:
+    return on_workers(
+        "the same to a store",
+        COUNT,
+        lambda count, client: store_seconds(TORUS, count, client=client, engine="cpu"),
+    )
+
+
+def mix() -> list[str]:
+    def timing(runs: int, client: Any) -> float:
+        cases = [Case(gs.KHeights(gs.torus(side, side), k=3), "heat-bath", {"torus": side}) for side in SIDES]
+        with tempfile.TemporaryDirectory() as folder:
+            experiment = Experiment(cases, runs, f"{folder}/mix.csv", Dealer("cpu", client=client), seed=1)
+            return seconds(experiment.run, repeats=1, warm=False)
+
+    return on_workers(f"`mix`, {COUNT:,} runs of each of the sides {SIDES} with k = 3", COUNT, timing)
 
 
 def tiled_run(small: int, large: int) -> tuple[float, float, int]:
@@ -96,5 +119,5 @@ def tiles() -> list[str]:
 
 
 if __name__ == "__main__":
-    rows = {row.__name__: row for row in (disk, workers, tiles)}
+    rows = {row.__name__: row for row in (disk, workers, mix, tiles)}
     print_table(["run", "yardstick", "measured", "ratio"], (rows[name]() for name in sys.argv[1:] or rows))

@@ -60,7 +60,7 @@ FEW_LAYERS = 4
 """With up to so many levels to a site, the `layers` dynamics is the quickest for weighted laws."""
 STREAM_SAMPLES = 2**22
 """The rounds of a rung take so many samples from one derived seed, and then go on to the next."""
-LADDER_LENGTH = 1.3
+LADDER_LENGTH = 1.9
 """The efforts on the rungs add up to about this times the root of the sites. It only serves the forecast."""
 MANY_HEIGHTS = 10**11
 """An estimate that will draw more heights than this in all says so before it starts."""

@@ -76,3 +76,24 @@ def test_a_count_beyond_floats_can_be_shown():
 def test_bad_input_is_refused(options, message):
     with pytest.raises(gs.InputError, match=message):
         gs.estimate_count(**{"model": gs.LatticePaths(2, 2), **options})
+
+
+def test_the_ladder_follows_the_exact_partition_function():
+    model = gs.PlanePartitions(2, 3, 3)
+    found = gs.estimate_count(model, seed=1)
+    exact = [gs.log_partition_function(model.weighted(math.exp(-tilt))) for tilt in found.tilts]
+    assert found.plot().axes[0].lines[0].get_ydata() == pytest.approx(exact, abs=0.05)
+
+
+def test_a_failure_names_the_seed_of_the_user():
+    with pytest.raises(gs.NotCoalesced, match=r"\(seed 12\)"):
+        gs.estimate_count(gs.PlanePartitions(3, 3, 3), seed=12, max_sweeps=1)
+
+
+def test_a_long_estimate_says_so_before_it_starts(caplog):
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        gs.estimate_count(gs.KHeights(gs.torus(100, 100), 2), progress=interrupt)
+    assert "roughly 1e+08 exact samples" in caplog.text

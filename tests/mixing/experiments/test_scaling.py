@@ -95,3 +95,17 @@ def test_chi2_is_measured_alike_for_every_law():
             np.log(m.value / fitted) * m.value / m.error for m, fitted in zip(means, fit(SIZES), strict=True)
         ]
         assert fit.chi2 == pytest.approx(np.square(scores).sum(), rel=1e-4), fit.law
+
+
+def test_sizes_that_share_their_random_bits_are_not_taken_as_independent():
+    def fitted_error(sides, seeds):
+        times = (
+            mixing.coalescence_times(gs.KHeights(gs.torus(side, side), 2), 300, seed=seed)
+            for side, seed in zip(sides, seeds, strict=True)
+        )
+        return mixing.fit_scaling(times).fits["c n ln n"].c.error
+
+    assert fitted_error((50, 50, 50, 56), (1, 1, 1, 1)) == pytest.approx(
+        fitted_error((50, 56), (1, 1)), rel=0.1
+    )
+    assert fitted_error((50, 56), (1, 1)) > 1.15 * fitted_error((50, 56), (1, 2))

@@ -106,3 +106,12 @@ def test_bad_input_is_refused(options, message):
 def test_a_slow_sample_is_never_left_out():
     with pytest.raises(gs.NotCoalesced):
         mixing.statistics(gs.KHeights(gs.torus(8, 8), 2), 100, seed=1, max_sweeps=25)
+
+
+def test_observables_are_wide_enough_to_compute_with():
+    model, square = gs.PlanePartitions(4, 4, 20), {"h2": lambda h: h[:, 0, 0] ** 2}
+    expected = np.mean([int(partition[0, 0]) ** 2 for partition in gs.sample(model, 200, seed=1)])
+    assert mixing.statistics(model, 200, observables=square, seed=1).observables["h2"].value == pytest.approx(
+        expected
+    )
+    assert mixing.run_forward(model, "top", 0, observables=square).values["h2"].item() == 400
