@@ -11,7 +11,8 @@ import typer
 
 from gpusamp.cli.console import BackendName, Force, progress_bar
 from gpusamp.errors import InputError
-from gpusamp.io.output import atomic, check_output
+from gpusamp.io.output import check_output
+from gpusamp.io.text import writing
 
 if TYPE_CHECKING:
     from gpusamp.tropical import BayesNet
@@ -49,8 +50,8 @@ def network(
     else:
         document, report = json.dumps(answers[0], ensure_ascii=False, indent=2), _as_table(answers[0])
     if out:
-        with atomic(out) as scratch:
-            scratch.write_text(document + "\n", encoding="utf-8")
+        with writing(out, [".json"], force) as file:
+            print(document, file=file)
     print(report)
 
 

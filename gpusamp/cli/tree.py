@@ -8,7 +8,8 @@ import typer
 
 from gpusamp.cli.console import BackendName, Force, progress_bar
 from gpusamp.errors import InputError
-from gpusamp.io.output import atomic, check_output
+from gpusamp.io.output import check_output
+from gpusamp.io.text import writing
 
 _NEWICK_SUFFIXES = (".nwk", ".newick", ".tree", ".tre", ".dnd")
 
@@ -51,7 +52,7 @@ def tree(
         names = (phylogeny.names[node] for node in phylogeny.ancestors)
         write_fasta(zip(names, sequences, strict=True), out, overwrite=force)
     if named_tree:
-        with atomic(named_tree) as scratch:
-            scratch.write_text(phylogeny.to_newick() + "\n", encoding="utf-8")
+        with writing(named_tree, _NEWICK_SUFFIXES, force) as file:
+            print(phylogeny.to_newick(), file=file)
     print(f"{len(rows):,} leaves, {len(cost):,} columns")
     print(f"log-likelihood {log_likelihood:z.6f}\ncost of the best ancestors {cost.sum():z.6f}")

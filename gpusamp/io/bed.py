@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from gpusamp.errors import InputError
-from gpusamp.io.output import PathLike, atomic, check_output
+from gpusamp.io.output import PathLike
+from gpusamp.io.text import writing
 
 _CHUNK = 2**20  # positions that are searched for changes of state at once
 
@@ -20,22 +21,25 @@ def bed_lines(name: str, path: np.ndarray, states: Sequence[str]) -> Iterator[st
     for text in (name, *states):
         if not re.fullmatch(r"[^\t\r\n]+", text):
             raise InputError(f"BED cannot hold the name {text!r}")
-    if not len(path) or path[0] < 0:
-        return
+    if len(path) and path[0] >= 0:
+        yield from (f"{name}\t{start}\t{stop}\t{state}\n" for start, stop, state in state_runs(path, states))
+
+
+def state_runs(path: np.ndarray, states: Sequence[str]) -> Iterator[tuple[int, int, str]]:
+    """Yield the start, the end and the state of each run in a path that is not empty."""
     start = 0
     for at in range(0, len(path), _CHUNK):
         stops = at + 1 + np.flatnonzero(np.diff(path[at : at + _CHUNK + 1]))
         for stop, state in zip(stops.tolist(), path[stops - 1].tolist(), strict=True):
-            yield f"{name}\t{start}\t{stop}\t{states[state]}\n"
+            yield start, stop, states[state]
             start = stop
-    yield f"{name}\t{start}\t{len(path)}\t{states[path[-1]]}\n"
+    yield start, len(path), states[path[-1]]
 
 
 def write_bed(
     paths: Iterable[tuple[str, np.ndarray]], states: Sequence[str], out: PathLike, *, overwrite: bool = False
 ) -> None:
     """Write named `paths` as they come. The file appears only once all of them are in it."""
-    out = check_output(out, [".bed"], overwrite=overwrite)
-    with atomic(out) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
+    with writing(out, [".bed"], overwrite) as file:
         for name, path in paths:
             file.writelines(bed_lines(name, path, states))

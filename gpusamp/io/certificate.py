@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import networkx as nx
 
 from gpusamp.errors import InputError
-from gpusamp.io.output import PathLike, atomic, check_output
-from gpusamp.io.text import parse_json, reading, table_rows
+from gpusamp.io.output import FORCE, PathLike, check_output
+from gpusamp.io.text import parse_json, read_text, reading, table_rows, writing
 
 if TYPE_CHECKING:
     from gpusamp.mixing.proof.blocks import Block, Face
@@ -62,19 +62,16 @@ def write_certificate(result: Result, path: PathLike, *, overwrite: bool = False
     if not overwrite and path.exists() and path.stat().st_size:
         if document.items() <= read_certificate(path).items():
             return False
-        raise InputError(
-            f"{path} differs from this result; choose another name, or replace it with --force "
-            "(overwrite=True in Python)"
-        )
-    with atomic(path) as scratch:
-        scratch.write_text(_layout(document) + "\n", encoding="utf-8")
+        raise InputError(f"{path} differs from this result; {FORCE}")
+    with writing(path, (".json",), overwrite) as file:
+        print(_layout(document), file=file)
     return True
 
 
 def read_certificate(path: PathLike) -> dict[str, Any]:
     """The document in a certificate file, ready for `mixing.check_certificate`."""
     with reading(path) as file:
-        document = parse_json(file.read_text(encoding="utf-8-sig"))
+        document = parse_json(read_text(file))
         if not isinstance(document, dict) or document.get("format") != FORMAT:
             raise InputError(f"it is not a certificate, whose format is {FORMAT!r}")
     return document
@@ -84,7 +81,7 @@ def read_blocks(path: PathLike, graph: nx.Graph) -> list[list[Face]]:
     """A family of blocks of `graph`, from a file with the nodes of one block in each row."""
     nodes = {str(node): node for node in graph}
     with reading(path) as file:
-        rows = table_rows(file.read_text(encoding="utf-8-sig"))
+        rows = table_rows(read_text(file))
         for number, names in rows:
             for name in names:
                 if name not in nodes:

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterable, Iterator
 
 from gpusamp.errors import InputError, require
-from gpusamp.io.output import PathLike, atomic, check_output
-from gpusamp.io.text import open_text
+from gpusamp.io.output import PathLike
+from gpusamp.io.text import open_text, writing
 
 FASTA_SUFFIXES = (".fa", ".fasta", ".fna", ".faa", ".fas")
 _LINE_WIDTH = 60
@@ -50,8 +50,7 @@ def with_distinct_names(records: Iterable[tuple[str, str]]) -> Iterator[tuple[st
 
 def write_fasta(records: Iterable[tuple[str, str]], path: PathLike, *, overwrite: bool = False) -> None:
     """Write names and sequences, atomically."""
-    path = check_output(path, FASTA_SUFFIXES, overwrite=overwrite)
-    with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
+    with writing(path, FASTA_SUFFIXES, overwrite) as file:
         for name, sequence in records:
             file.write(f">{name}\n")
             for at in range(0, len(sequence), _LINE_WIDTH):

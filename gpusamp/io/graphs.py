@@ -17,7 +17,7 @@ from gpusamp.geometry.plane import PlaneGraph, plane_graph
 from gpusamp.io.edge_lists import parse_edge_list
 from gpusamp.io.output import PathLike
 from gpusamp.io.planar_code import check_loops, from_neighbour_lists, split_ascii_code, split_planar_code
-from gpusamp.io.text import read_bytes, reading, table_rows, whole_number
+from gpusamp.io.text import read_bytes, read_text, reading, table_rows, whole_number
 
 T = TypeVar("T")
 
@@ -95,7 +95,7 @@ def read_site_values(path: PathLike, nodes: Iterable[Hashable] | None = None) ->
     columns = list(range(3 if nodes is None else 2))
     values: dict[Hashable, int] = {}
     with reading(path) as file:
-        rows = table_rows(read_bytes(file).decode("utf-8-sig"))
+        rows = table_rows(read_text(file))
         if rows and not any(name in named or whole_number(name) is not None for name in rows[0][1]):
             header = dict(enumerate(rows.pop(0)[1]))
             columns.sort(key=lambda i: _SITE_COLUMNS.get(header.get(i, "").lower(), len(_SITE_COLUMNS)))

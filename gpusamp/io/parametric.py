@@ -5,7 +5,6 @@ An exact number is a JSON integer if it is whole and below 2^53, and else a stri
 
 from __future__ import annotations
 
-import itertools
 import json
 import math
 import re
@@ -16,7 +15,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpusamp.io.output import PathLike, atomic, check_output
+from gpusamp.io.bed import state_runs
+from gpusamp.io.output import PathLike, check_output
+from gpusamp.io.text import writing
 from gpusamp.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -62,20 +63,15 @@ def write_cdd(polytope: Polytope, path: PathLike, *, overwrite: bool = False) ->
         if rows:
             lines.append(" ".join(map(str, ["linearity", len(rows), *range(1, len(rows) + 1)])))
         rows += polytope.facets.tolist()
-    lines += [
-        "begin",
-        f"{len(rows)} {len(names) + 1} rational",
-        *(" ".join(map(str, row)) for row in rows),
-        "end",
-    ]
-    with atomic(path) as scratch:
-        scratch.write_text("\n".join(lines) + "\n", encoding="ascii")
+    lines += ["begin", f"{len(rows)} {len(names) + 1} rational"]
+    lines += [" ".join(map(str, row)) for row in rows]
+    with writing(path, CDD_SUFFIXES, overwrite) as file:
+        print(*lines, "end", sep="\n", file=file)
 
 
 def write_json(document: Mapping[str, Any], path: PathLike, *, overwrite: bool = False) -> None:
     """Write one of the documents below."""
-    path = check_output(path, (".json",), overwrite=overwrite)
-    with atomic(path) as scratch, scratch.open("w", encoding="ascii") as file:
+    with writing(path, (".json",), overwrite) as file:
         file.writelines(json_pieces(document))
 
 
@@ -153,10 +149,7 @@ def robustness_document(
     """The intervals, with paths as runs [start, end, state] counted as in BED; and the regions of a map."""
 
     def runs(path: np.ndarray | None) -> list[tuple[int, int, str]] | None:
-        if path is None:
-            return None
-        cuts = [0, *(np.flatnonzero(np.diff(path)) + 1).tolist(), len(path)]
-        return [(start, end, states[path[start]]) for start, end in itertools.pairwise(cuts)]
+        return None if path is None else list(state_runs(path, states))
 
     def value(cost: Fraction | float) -> dict[str, Any] | None:
         return None if math.isinf(cost) else {"value": float(cost), "exact": _exact(Fraction(cost))}

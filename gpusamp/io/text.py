@@ -1,4 +1,4 @@
-"""Opening users' files, which may be gzipped or pipes, and parsing JSON and small tables."""
+"""Opening users' files, which may be gzipped or pipes, parsing JSON and small tables, and writing text."""
 
 import csv
 import gzip
@@ -8,7 +8,7 @@ import re
 import unicodedata
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from decimal import Decimal
@@ -17,7 +17,7 @@ from typing import Any, TextIO
 
 from gpusamp.devices import check_memory
 from gpusamp.errors import InputError
-from gpusamp.io.output import PathLike, user_path
+from gpusamp.io.output import PathLike, atomic, check_output, user_path
 
 Row = tuple[int, list[str]]
 
@@ -64,6 +64,21 @@ def read_bytes(file: Path) -> bytes:
     if file == STDIN or not file.is_file():
         pipes[file] = data
     return data
+
+
+def read_text(file: Path) -> str:
+    """The whole text of a file. Call it inside `reading`."""
+    return read_bytes(file).decode("utf-8-sig")
+
+
+@contextmanager
+def writing(path: PathLike, suffixes: Sequence[str], overwrite: bool) -> Iterator[TextIO]:
+    """Check `path` as an output, and yield a UTF-8 stream that becomes that file if the block succeeds."""
+    with (
+        atomic(check_output(path, suffixes, overwrite=overwrite)) as scratch,
+        scratch.open("w", encoding="utf-8", errors="replace", newline="") as file,
+    ):
+        yield file
 
 
 @contextmanager

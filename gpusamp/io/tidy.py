@@ -3,7 +3,8 @@
 import csv
 from collections.abc import Iterable, Iterator, Mapping
 
-from gpusamp.io.output import PathLike, atomic, check_output
+from gpusamp.io.output import PathLike
+from gpusamp.io.text import writing
 
 
 def cells(rows: Iterable[Mapping[str, object]]) -> Iterator[list[str]]:
@@ -20,8 +21,7 @@ def cells(rows: Iterable[Mapping[str, object]]) -> Iterator[list[str]]:
 
 def write_csv(path: PathLike, rows: Iterable[Mapping[str, object]], *, overwrite: bool = False) -> None:
     """Write rows that all have the same keys, atomically."""
-    path = check_output(path, (".csv",), overwrite=overwrite)
-    with atomic(path) as scratch, scratch.open("w", encoding="utf-8", errors="replace", newline="") as file:
+    with writing(path, (".csv",), overwrite) as file:
         csv.writer(file).writerows(cells(rows))
 
 

@@ -1,3 +1,4 @@
+import gzip
 import json
 from fractions import Fraction
 from pathlib import Path
@@ -15,6 +16,14 @@ def test_a_certificate_reads_back_however_it_was_saved(tmp_path):
     assert read_certificate(path) == as_document(proof)
     path.write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
     assert read_certificate(path) == as_document(proof)
+
+
+def test_certificates_and_blocks_may_be_gzipped(tmp_path):
+    proof, path, blocks = mixing.certify(2, (2, 2)), tmp_path / "proof.json.gz", tmp_path / "blocks.gz"
+    path.write_bytes(gzip.compress(json.dumps(as_document(proof)).encode()))
+    blocks.write_bytes(gzip.compress(b"0 1\n2\n"))
+    assert read_certificate(path) == as_document(proof)
+    assert read_blocks(blocks, nx.path_graph(3)) == [[0, 1], [2]]
 
 
 def test_a_certificate_of_version_1_opens_and_is_right():
