@@ -1,5 +1,7 @@
 """How functions are compiled for the CPU. Importing this loads Numba."""
 
+import signal
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -19,14 +21,21 @@ def compiled(function: Callable[..., Any], **options: Any) -> Any:
     return dispatcher
 
 
-def call(kernel: Callable[..., Any], *args: Any) -> Any:
-    """Call a kernel that returns arrays, and let Ctrl-C through, which Numba would wrap in a SystemError."""
+def call(kernel: Any, *args: Any) -> Any:
+    """Call a kernel that returns a tuple with arrays in it, and hold Ctrl-C back until it has returned.
+
+    Numba runs Python code to hand over each array. A KeyboardInterrupt in that code leaves a hole in the
+    tuple, which ends in a SystemError or crashes the interpreter. A single array is safe without this.
+    """
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is None:
+        return kernel(*args)  # no handler of Python's can run
+    if not kernel.signatures:  # compiling takes seconds, and is safe to interrupt
+        kernel.compile(tuple(map(numba.typeof, args)))
+    pressed: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, frame: pressed.append(number))
     try:
         return kernel(*args)
-    except SystemError as error:
-        cause: BaseException | None = error
-        while isinstance(cause, SystemError):
-            cause = cause.__cause__
-        if isinstance(cause, KeyboardInterrupt):
-            raise cause from None
-        raise
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if pressed:
+            signal.raise_signal(signal.SIGINT)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.compiling import compiled
+from gpusamp.compiling import call, compiled
 from gpusamp.errors import Infeasible
 
 Ints = NDArray[np.int64]
@@ -12,11 +12,11 @@ Ints = NDArray[np.int64]
 def extreme_states(lower: Ints, upper: Ints, constraints: Ints) -> tuple[Ints, Ints]:
     """Return the least and the greatest solution, or raise `Infeasible` with a witness."""
     u, v, c = constraints.T
-    top, parent, failed, closed = _shortest_paths(lower, upper, *_by_tail(len(lower), u, v, c))
+    top, parent, failed, closed = call(_shortest_paths, lower, upper, *_by_tail(len(lower), u, v, c))
     if failed >= 0:
         raise _witness(lower, upper, top, parent, failed, closed)
     # The least solution is the greatest one of the system turned upside down.
-    return -_shortest_paths(-upper, -lower, *_by_tail(len(lower), v, u, c))[0], top
+    return -call(_shortest_paths, -upper, -lower, *_by_tail(len(lower), v, u, c))[0], top
 
 
 def _by_tail(sites: int, tail: Ints, head: Ints, cost: Ints) -> tuple[Ints, Ints, Ints]:

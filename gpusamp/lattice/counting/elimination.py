@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from gpusamp.compiling import compiled
+from gpusamp.compiling import call, compiled
 from gpusamp.devices import check_memory
 from gpusamp.lattice.counting.diagram import DecisionDiagram, Step
 from gpusamp.lattice.counting.frontier import UNTOUCHED, WORD, Frontier, choices, descend
@@ -99,7 +99,7 @@ def _expand(order: Ints, edges: Ints, top: Ints) -> Attempt:
 
     The projection assumes that each remaining frontier that is at least as wide needs as many entries.
     """
-    preorder, sizes, widths = _forest(*_renumber(order, edges, len(top)))
+    preorder, sizes, widths = call(_forest, *_renumber(order, edges, len(top)))
     order, sizes, widths = order[preorder], sizes[preorder], widths[preorder]
     start, edges = _renumber(order, edges, len(top))
     top = top[order]
@@ -111,7 +111,8 @@ def _expand(order: Ints, edges: Ints, top: Ints) -> Attempt:
     spent = 0
     for site in range(len(order)):
         frontier = waiting.pop(site, UNTOUCHED)
-        lowest, starts = choices(*frontier, site, top[site], bits)
+        lowest, starts = np.empty(len(frontier.table), np.int64), np.zeros(len(frontier.table) + 1, np.int64)
+        choices(*frontier, site, top[site], bits, lowest, starts)
         spans = starts[1:] - starts[:-1]
         level_type = np.int8 if bits < 7 else np.int32
         steps.append(Step(int(order[site]), lowest.astype(level_type), spans.astype(level_type), {}))

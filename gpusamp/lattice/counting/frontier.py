@@ -35,18 +35,17 @@ UNTOUCHED = Frontier(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros((1, 
 
 
 @compiled
-def choices(sites: Ints, slots: Ints, table: Ints, site: int, top: int, bits: int) -> tuple[Ints, Ints]:
-    """Return the lowest level of `site` in each state, and the number of each state's first choice."""
+def choices(
+    sites: Ints, slots: Ints, table: Ints, site: int, top: int, bits: int, lowest: Ints, starts: Ints
+) -> None:
+    """Fill in the lowest level of `site` in each state, and the number of each state's first choice."""
     word = shift = field = 0  # reads as the whole range, for a site that is not on the frontier
     if len(sites) and sites[0] == site:
         (word, shift), field = _place(slots[0], bits), (1 << bits) - 1
-    lowest = np.empty(len(table), np.int64)
-    starts = np.zeros(len(table) + 1, np.int64)
     for row in range(len(table)):
         lowest[row] = table[row, word] >> shift & field
         highest = top - (table[row, word] >> shift + bits & field)
         starts[row + 1] = starts[row] + highest - lowest[row] + 1
-    return lowest, starts
 
 
 def descend(
@@ -57,7 +56,10 @@ def descend(
     `edges` has a row (neighbour, least, most) for each neighbour of the chosen site, in rising order.
     Returns the piece's frontier, and the row of it that each choice leads to, or `DEAD_END`.
     """
-    sites, slots, keep, moves = _layout(*frontier[:2], edges, piece.start, piece.stop, top, bits)
+    most = min(len(frontier.sites) + len(edges), len(piece))
+    columns, moves = np.zeros((3, most), np.int64), np.empty((most, 7), np.int64)
+    width, words, count = _layout(*frontier[:2], edges, piece.start, piece.stop, top, bits, columns, moves)
+    sites, slots, keep, moves = columns[0, :width], columns[1, :width], columns[2, :words], moves[:count]
     entries = int(starts[-1])
     # NumPy asks for huge pages and Numba does not, which shows in a large hash table.
     rows, links = np.empty((entries, len(keep)), np.int64), np.empty(entries, np.int32)
@@ -127,10 +129,19 @@ def _place(slot: int, bits: int) -> tuple[int, int]:
 
 @compiled
 def _layout(
-    sites: Ints, slots: Ints, edges: Ints, first: int, stop: int, top: Ints, bits: int
-) -> tuple[Ints, Ints, Ints, Ints]:
-    """The next frontier's sites and slots, the bits of a row that stay as they are, and the moves.
+    sites: Ints,
+    slots: Ints,
+    edges: Ints,
+    first: int,
+    stop: int,
+    top: Ints,
+    bits: int,
+    columns: Ints,
+    moves: Ints,
+) -> tuple[int, int, int]:
+    """Fill in `columns` and `moves`. Return the numbers of sites, of words in a row, and of moves.
 
+    The columns are the next frontier's sites, their slots, and the bits of a row that stay as they are.
     A move is (old word or -1, old shift, new word, new shift, least, most, top) for one site.
     """
     i, i_stop = np.searchsorted(sites, first), np.searchsorted(sites, stop)
@@ -144,16 +155,15 @@ def _layout(
         merged[2, width] = j if touched <= old else -1
         i, j, width = i + (old <= touched), j + (touched <= old), width + 1
 
-    new_slots = np.full(width, -1, np.int64)
+    new_slots, keep = columns[1], columns[2]
     taken = np.zeros(width, np.bool_)
-    keep = np.zeros(_place(width - 1, bits)[0] + 1, np.int64)
     for at in range(width):
+        columns[0, at], new_slots[at] = merged[0, at], -1
         if merged[2, at] < 0 and merged[1, at] < width:
             new_slots[at], taken[merged[1, at]] = merged[1, at], True
             word, shift = _place(merged[1, at], bits)
             keep[word] |= (1 << 2 * bits) - 1 << shift
 
-    moves = np.empty((width, 7), np.int64)
     count = slot = 0
     for at in range(width):
         if new_slots[at] < 0:
@@ -166,4 +176,4 @@ def _layout(
             move[4], move[5] = (edges[edge, 1], edges[edge, 2]) if edge >= 0 else (-1 << bits, 1 << bits)
             move[6] = top[merged[0, at]]
             count += 1
-    return merged[0, :width].copy(), new_slots, keep, moves[:count]
+    return width, _place(width - 1, bits)[0] + 1, count

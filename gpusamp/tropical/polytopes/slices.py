@@ -83,7 +83,6 @@ class Slice:
 
     def best(self, functional: Sequence[int], then: Sequence[int] | None = None) -> tuple[np.ndarray, Plane]:
         """The path, and its plane, that is least under `functional`; and among those, under `then`."""
-        from gpusamp.compiling import call
         from gpusamp.tropical.polytopes.wide_viterbi import LIMB, decode
 
         terms = 2 * len(self.codes)  # on every path, so adding a number to all costs changes nothing
@@ -95,8 +94,8 @@ class Slice:
         costs[~self.possible] = terms * costs.max() + 1
         shifts = range(0, (terms * costs.max()).bit_length() + 1, LIMB)
         limbs = np.column_stack([(costs >> shift) % 2**LIMB for shift in shifts]).astype(np.int64)
-        back = np.empty((len(self.codes), self.states), np.int16)
-        path, uses = call(decode, limbs, self.states, self.codes, back)
+        back, uses = np.empty((len(self.codes), self.states), np.int16), np.zeros(len(limbs), np.int64)
+        path = decode(limbs, self.states, self.codes, back, uses)
         if uses[~self.possible].any():
             raise InputError("the sequence is impossible in this model, whatever the varying costs")
         return path, tuple(uses.astype(object) @ self.points)

@@ -26,8 +26,8 @@ def _less(a: np.ndarray, i: int, j: int) -> bool:
 
 
 @compiled
-def decode(costs: np.ndarray, k: int, codes: np.ndarray, back: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The best path, and how often it uses each row of `costs`. Ties go as in `HMM.viterbi`.
+def decode(costs: np.ndarray, k: int, codes: np.ndarray, back: np.ndarray, uses: np.ndarray) -> np.ndarray:
+    """The best path. Its uses of each row of `costs` are added to `uses`. Ties go as in `HMM.viterbi`.
 
     The rows of `costs` are the transitions (k, k), the starts (k,) and the emissions (codes, k), and are
     not negative. `back` is room for (len(codes), k) states.
@@ -53,7 +53,7 @@ def decode(costs: np.ndarray, k: int, codes: np.ndarray, back: np.ndarray) -> tu
     for i in range(k):
         if _less(message, i, state):
             state = i
-    path, uses = np.empty(len(codes), np.int64), np.zeros(len(costs), np.int64)
+    path = np.empty(len(codes), np.int64)
     for position in range(len(codes) - 1, -1, -1):
         path[position] = state
         uses[emissions + k * codes[position] + state] += 1
@@ -61,4 +61,4 @@ def decode(costs: np.ndarray, k: int, codes: np.ndarray, back: np.ndarray) -> tu
             uses[k * back[position, state] + state] += 1
             state = back[position, state]
     uses[starts + state] += 1
-    return path, uses
+    return path
