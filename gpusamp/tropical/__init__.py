@@ -4,28 +4,15 @@ from gpusamp.errors import TooLarge
 from gpusamp.tropical.alphabet import MISSING
 from gpusamp.tropical.hmm import HMM, Decoding, Simulation
 from gpusamp.tropical.network import BayesNet, Explanation
-from gpusamp.tropical.polytopes import (
-    Family,
-    HMMFamily,
-    InferenceFunction,
-    InferenceFunctions,
-    NetworkFamily,
-    NewtonPolytope,
-    NormalCone,
-    NormalFan,
-    Polynomial,
-    Polytope,
-    Region,
-    RegionMap,
-    Robustness,
-    TreeFamily,
-    Vertex,
-    inference_functions,
-    minkowski_sum,
-    newton_polytope,
-    region_map,
-    robustness,
-)
+from gpusamp.tropical.polytopes.cone import NormalCone
+from gpusamp.tropical.polytopes.families import HMMFamily, NetworkFamily, TreeFamily
+from gpusamp.tropical.polytopes.family import Family
+from gpusamp.tropical.polytopes.functions import InferenceFunction, InferenceFunctions, inference_functions
+from gpusamp.tropical.polytopes.intervals import Robustness, robustness
+from gpusamp.tropical.polytopes.newton import NewtonPolytope, Vertex, newton_polytope
+from gpusamp.tropical.polytopes.polynomial import Polynomial
+from gpusamp.tropical.polytopes.polytope import NormalFan, Polytope, minkowski_sum
+from gpusamp.tropical.polytopes.regions import Region, RegionMap, region_map
 from gpusamp.tropical.products import INT_INF, closure, matmul, matrix_power
 from gpusamp.tropical.semiring import LOG, MIN_PLUS, Semiring
 from gpusamp.tropical.tree import Tree

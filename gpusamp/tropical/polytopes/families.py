@@ -140,9 +140,6 @@ class TreeFamily(Family):
             order=tuple(reversed(range(len(inner)))),  # children first, which is Felsenstein's pruning
         )
 
-    def layout(self, length: int | None = None) -> Layout:
-        return _without_length(self._layout, length)
-
     def observe(self, obs: Any) -> tuple[Layout, tuple[int, ...]]:
         return self._layout, _encode(Alphabet(self.states, gaps="-"), _in_order(self._layout, obs))
 
@@ -211,9 +208,6 @@ class NetworkFamily(Family):
         costs = exact_costs(*(costs_of(network.tables[name]).ravel() for name in network.variables))
         return family._leaving_free(np.concatenate(costs), free)
 
-    def layout(self, length: int | None = None) -> Layout:
-        return _without_length(self._layout, length)
-
     def observe(self, obs: Any) -> tuple[Layout, tuple[int, ...]]:
         observed: list[int] = []
         for variable, value in zip(self._layout.observed, _in_order(self._layout, obs), strict=True):
@@ -272,12 +266,6 @@ def _in_order(layout: Layout, obs: Any) -> Any:
     if not isinstance(obs, str | Sequence | np.ndarray) or len(obs) != len(names):
         raise InputError(f"obs must give one state for each of {listing(names)}, by name or in that order")
     return obs
-
-
-def _without_length(layout: Layout, length: int | None) -> Layout:
-    if length is not None:
-        raise InputError(f"this model has {len(layout.observed)} observed variables; give no length")
-    return layout
 
 
 def _as_network(network: Any, states: Any) -> BayesNet:

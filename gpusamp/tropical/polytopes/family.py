@@ -32,13 +32,19 @@ class Family(abc.ABC):
     A parameter's cost is -log of its weight. Costs may be any real numbers: rows need not sum to 1.
     """
 
+    _layout: Layout  # of any family but a chain
+
     def __init__(self, entries: Iterable[str]) -> None:
         self.entries = as_names("the names of the parameters", entries)
         self._values: tuple[str | Fraction | float, ...] = self.entries  # a parameter, a fixed cost or inf
 
-    @abc.abstractmethod
     def layout(self, length: int | None = None) -> Layout:
         """The variables and the recurrence. A chain needs the `length` of its observations."""
+        if length is not None:
+            raise InputError(
+                f"this model has {len(self._layout.observed)} observed variables; give no length"
+            )
+        return self._layout
 
     @abc.abstractmethod
     def observe(self, obs: Any) -> tuple[Layout, tuple[int, ...]]:
