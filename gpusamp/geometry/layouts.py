@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.geometry.networks import Ints, adjacency
+from gpusamp.geometry.networks import Ints, adjacency, make_graph
 
 Points = NDArray[np.complex128]
 _MOST_NODES_FOR_SPRINGS = 2000
@@ -30,8 +30,7 @@ def free_layout(size: int, edges: Ints, planar: bool = False) -> Points:
     """A drawing without crossings if the graph is `planar`; else by springs, or on a circle if large."""
     import networkx as nx
 
-    graph = nx.empty_graph(size)
-    graph.add_edges_from(edges[edges[:, 0] != edges[:, 1]].tolist())
+    graph = make_graph(range(size), edges[edges[:, 0] != edges[:, 1]].tolist())
     if planar:
         places = nx.planar_layout(graph)
     elif size <= _MOST_NODES_FOR_SPRINGS:
@@ -46,8 +45,7 @@ def layered_layout(size: int, arcs: Ints) -> Points:
     """A drawing of an order in which every arc points up, and each element is near those below it."""
     import networkx as nx
 
-    order = nx.empty_graph(size, nx.DiGraph)
-    order.add_edges_from(arcs.tolist())
+    order = make_graph(range(size), arcs.tolist(), directed=True)
     layers = list(nx.topological_generations(order))
     spacing = max(1, _LEAST_ASPECT * max(map(len, layers), default=0) / max(len(layers), 1))
     points = np.zeros(size, complex)

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.errors import InputError, check_choice
-from gpusamp.geometry.networks import Ints, set_fields
+from gpusamp.geometry.networks import Ints
 from gpusamp.geometry.regions import ROW_HEIGHT, Cells, check_size
 from gpusamp.lattice.grid import Grid
+from gpusamp.lattice.model import set_fields
 
 _STEPS = {"triangular": ((0, 1), (1, 0), (1, 1)), "honeycomb": ((0, 1), (1, 0))}
 

@@ -35,13 +35,27 @@ def edge_names(nodes: Sequence[Hashable], edges: Ints, keys: Sequence[Hashable] 
     return list(zip(*ends, *([] if keys is None else [keys]), strict=True))
 
 
+def has_parallel(edges: Ints) -> bool:
+    """Whether two edges join the same nodes."""
+    return len(np.unique(np.sort(edges, axis=1) @ [edges.max(initial=0) + 1, 1])) < len(edges)
+
+
+def make_graph(nodes: Iterable, edges: Iterable, directed: bool = False, multi: bool = False) -> nx.Graph:
+    """The networkx graph with these nodes and edges, both in this order."""
+    import networkx as nx
+
+    kinds = (nx.MultiGraph, nx.MultiDiGraph) if multi else (nx.Graph, nx.DiGraph)
+    graph = kinds[directed]()
+    graph.add_nodes_from(nodes)
+    graph.add_edges_from(edges)
+    return graph
+
+
 def frozen_copy(graph: nx.Graph, directed: bool) -> nx.Graph:
     """The same nodes and edges, without attributes or repeats, safe from later changes to `graph`."""
     import networkx as nx
 
-    copy = nx.empty_graph(list(graph), nx.DiGraph if directed else nx.Graph)
-    copy.add_edges_from(graph.edges())
-    return nx.freeze(copy)
+    return nx.freeze(make_graph(graph, graph.edges(), directed))
 
 
 def own_positions(graph: nx.Graph) -> NDArray[np.float64] | None:
@@ -106,11 +120,3 @@ def listing(items: Sequence[object], separator: str = ", ") -> str:
     """
     shown = [*map(repr, items)] if len(items) <= 8 else [*map(repr, items[:6]), "...", repr(items[-1])]
     return separator.join(shown)
-
-
-def set_fields(model: object, **fields: object) -> None:
-    """Store the normalised fields of a frozen dataclass. Arrays become read-only."""
-    for name, value in fields.items():
-        if isinstance(value, np.ndarray):
-            value.flags.writeable = False
-        object.__setattr__(model, name, value)

@@ -6,8 +6,9 @@ is the counterclockwise order of the darts that leave each node, so parallel edg
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Hashable, Iterable
+import itertools
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,11 +26,13 @@ from gpusamp.geometry.networks import (
     edge_array,
     edge_names,
     first_of_each,
+    has_parallel,
     listing,
+    make_graph,
     numbering,
     own_positions,
-    set_fields,
 )
+from gpusamp.lattice.model import set_fields
 from gpusamp.lattice.system import whole_numbers
 
 if TYPE_CHECKING:
@@ -98,10 +101,7 @@ class PlaneGraph:
         boundaries: list[list[int]] = [[] for _ in range(self.face_count)]
         following = self.following.tolist()
         for first in first_of_each(self._walk).tolist():
-            darts = boundaries[self.left[first]]
-            darts.append(first)
-            while following[darts[-1]] != first:
-                darts.append(following[darts[-1]])
+            boundaries[self.left[first]] += orbit(following, first)
         return boundaries
 
     def faces(self) -> list[tuple[Hashable, ...]]:
@@ -121,11 +121,7 @@ class PlaneGraph:
         >>> nx.is_isomorphic(plane_graph(nx.octahedral_graph()).dual(), nx.cubical_graph())
         True
         """
-        import networkx as nx
-
-        dual = nx.empty_graph(self.face_count)
-        dual.add_edges_from(self.dual_edges().tolist())
-        return dual
+        return make_graph(range(self.face_count), self.dual_edges().tolist())
 
     def dual_edges(self) -> Ints:
         """The pairs of different faces that share an edge, once for each such edge."""
@@ -150,11 +146,8 @@ class PlaneGraph:
 
     def to_networkx(self) -> nx.Graph:
         """The graph without its embedding. It is a MultiGraph if there are `keys`."""
-        import networkx as nx
-
-        graph = nx.empty_graph(list(self.nodes), nx.Graph if self.keys is None else nx.MultiGraph)
-        graph.add_edges_from(edge_names(self.nodes, self.edges, self.keys))
-        return graph
+        edges = edge_names(self.nodes, self.edges, self.keys)
+        return make_graph(self.nodes, edges, multi=self.keys is not None)
 
     def with_outer(self, nodes: Iterable[Hashable]) -> PlaneGraph:
         """The same embedding on the sphere, with a face that has all these `nodes` as the outer one."""
@@ -223,15 +216,18 @@ class PlaneGraph:
         return tuple(ranked[np.unique(self._component[ranked], return_index=True)[1]].tolist())
 
     def _fresh_keys(self) -> tuple[int, ...] | None:
-        pairs = np.sort(self.edges, axis=1) @ [len(self.nodes), 1]
-        if len(np.unique(pairs)) == len(pairs):
+        if not has_parallel(self.edges):
             return None
-        seen: Counter[int] = Counter()
-        keys = []
-        for pair in pairs.tolist():
-            keys.append(seen[pair])
-            seen[pair] += 1
-        return tuple(keys)
+        counters: defaultdict[frozenset, Iterator[int]] = defaultdict(itertools.count)
+        return tuple(next(counters[frozenset(ends)]) for ends in self.edges.tolist())
+
+
+def orbit(successor: list[int], first: int) -> list[int]:
+    """The darts that a permutation, such as `turn` or `following`, leads through from `first`."""
+    darts = [first]
+    while successor[darts[-1]] != first:
+        darts.append(successor[darts[-1]])
+    return darts
 
 
 def plane_graph(graph: nx.Graph | PlaneGraph, positions: Any = None) -> PlaneGraph:

@@ -13,6 +13,7 @@ from networkx.readwrite.graph6 import data_to_n
 
 from gpusamp.devices import check_memory
 from gpusamp.errors import InputError, check_integer
+from gpusamp.geometry.networks import make_graph
 from gpusamp.geometry.plane import PlaneGraph, plane_graph
 from gpusamp.io.edge_lists import parse_edge_list
 from gpusamp.io.output import PathLike
@@ -233,7 +234,4 @@ def _from_gml(text: str) -> nx.Graph:
 def _assemble(nodes: Iterable, edges: Iterable, directed: bool) -> nx.Graph:
     edges = list(edges)
     parallel = len(set(map(frozenset, edges))) < len(edges)
-    graph = nx.DiGraph() if directed else nx.MultiGraph() if parallel else nx.Graph()
-    graph.add_nodes_from(nodes)
-    graph.add_edges_from(edges)
-    return graph
+    return make_graph(nodes, edges, directed, multi=parallel and not directed)

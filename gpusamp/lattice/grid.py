@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from gpusamp.devices import check_memory
 from gpusamp.errors import check_integer
+from gpusamp.lattice.model import set_fields
 
 MAX_SIDE = 2**31 - 1
 
@@ -20,8 +21,8 @@ class Grid:
     periodic: bool
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "rows", check_integer("the number of rows", self.rows, 1, MAX_SIDE))
-        object.__setattr__(self, "cols", check_integer("the number of columns", self.cols, 1, MAX_SIDE))
+        set_fields(self, rows=check_integer("the number of rows", self.rows, 1, MAX_SIDE))
+        set_fields(self, cols=check_integer("the number of columns", self.cols, 1, MAX_SIDE))
 
     def __str__(self) -> str:
         return f"{self.rows}x{self.cols} {'torus' if self.periodic else 'grid'}"

@@ -115,8 +115,7 @@ class Weighted(Model):
             raise InputError(f"q has shape {q.shape}, but the heights have shape {self.shape}") from error
         if (bad := ~(np.isfinite(q) & (q > 0))).any():
             raise InputError(f"q must be positive and finite, not {q[bad][0]}")
-        q.flags.writeable = False
-        object.__setattr__(self, "q", q)
+        set_fields(self, q=q)
 
     def __str__(self) -> str:
         return f"{self.base}, " + (f"q={self.q!s}" if np.ndim(self.q) == 0 else "weighted by site")
@@ -167,3 +166,11 @@ def signed_type(least: int, most: int) -> np.dtype:
     """The smallest signed integer type that holds both numbers."""
     bits = max(most, -least - 1, 0).bit_length() + 1
     return np.dtype(f"int{max(8, 2 ** math.ceil(math.log2(bits)))}")
+
+
+def set_fields(model: object, **fields: object) -> None:
+    """Store the normalised fields of a frozen dataclass. Arrays become read-only."""
+    for name, value in fields.items():
+        if isinstance(value, np.ndarray):
+            value.flags.writeable = False
+        object.__setattr__(model, name, value)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gpusamp.devices import check_memory
 from gpusamp.errors import InputError, TooLarge
-from gpusamp.lattice.model import Model, widen
+from gpusamp.lattice.model import Model, set_fields, widen
 from gpusamp.lattice.picture import HeightMap, Picture
 
 if TYPE_CHECKING:
@@ -60,10 +60,7 @@ class HeightSystem(Model):
         bottom, top = (h.reshape(lower.shape) for h in extreme_states(lower.ravel(), upper.ravel(), rows))
         if (wide := top - bottom > MAX_RANGE).any():
             raise TooLarge(f"site {wide.argmax()} can take more than 2^30 heights, which is the limit")
-        arrays = {"lower": lower, "upper": upper, "constraints": rows, "bottom": bottom, "top": top}
-        for name, array in arrays.items():
-            array.flags.writeable = False
-            object.__setattr__(self, name, array)
+        set_fields(self, lower=lower, upper=upper, constraints=rows, bottom=bottom, top=top)
 
     def __repr__(self) -> str:
         return f"height system of {self.lower.size:,} sites and {len(self.constraints):,} constraints"

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpusamp.errors import InputError, check_integer
-from gpusamp.geometry.networks import Ints, set_fields
+from gpusamp.geometry.networks import Ints
 from gpusamp.lattice.grid import MAX_SIDE, Grid
-from gpusamp.lattice.model import Model
+from gpusamp.lattice.model import Model, set_fields
 from gpusamp.lattice.picture import Picture, SignMap
 from gpusamp.lattice.system import HeightSystem, whole_numbers
 

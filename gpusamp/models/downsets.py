@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from gpusamp.errors import InputError
 from gpusamp.geometry.layouts import layered_layout
-from gpusamp.geometry.networks import Ints, adjacency, edge_array, frozen_copy, listing, numbering, set_fields
-from gpusamp.lattice.model import Model
+from gpusamp.geometry.networks import Ints, adjacency, edge_array, frozen_copy, listing, numbering
+from gpusamp.lattice.model import Model, set_fields
 from gpusamp.lattice.picture import Diagram, Picture
 from gpusamp.lattice.system import HeightSystem
 

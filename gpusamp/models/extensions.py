@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from gpusamp.errors import InputError, TooLarge
 from gpusamp.geometry.layouts import layered_layout
-from gpusamp.geometry.networks import Ints, edge_array, numbering, set_fields
+from gpusamp.geometry.networks import Ints, edge_array, numbering
 from gpusamp.lattice.counting import few_states
-from gpusamp.lattice.model import Ensemble, signed_type
+from gpusamp.lattice.model import Ensemble, set_fields, signed_type
 from gpusamp.lattice.picture import Diagram, Picture
 from gpusamp.models.downsets import Downsets
 

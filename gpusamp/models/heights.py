@@ -14,18 +14,10 @@ from gpusamp.devices import check_memory
 from gpusamp.errors import Infeasible, InputError, check_integer
 from gpusamp.geometry.layouts import free_layout
 from gpusamp.geometry.meshes import Mesh
-from gpusamp.geometry.networks import (
-    Ints,
-    check_positions,
-    edge_array,
-    frozen_copy,
-    numbering,
-    own_positions,
-    set_fields,
-)
+from gpusamp.geometry.networks import Ints, check_positions, edge_array, frozen_copy, numbering, own_positions
 from gpusamp.geometry.plane import PlaneGraph, plane_graph
 from gpusamp.lattice.grid import Grid
-from gpusamp.lattice.model import Model, signed_type, widen
+from gpusamp.lattice.model import Model, set_fields, signed_type, widen
 from gpusamp.lattice.picture import Diagram, HeightMap, Picture, Tiles
 from gpusamp.lattice.system import MAX_RANGE, HeightSystem, whole_numbers
 

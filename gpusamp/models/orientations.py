@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from gpusamp.errors import Infeasible, InputError, check_integer
 from gpusamp.geometry.layouts import Points, free_layout
-from gpusamp.geometry.networks import Ints, edge_names, listing, set_fields
+from gpusamp.geometry.networks import Ints, edge_names, listing, make_graph
 from gpusamp.geometry.plane import PlaneGraph, plane_graph
 from gpusamp.geometry.potentials import Bools, Overfull, Potentials, find_potentials
-from gpusamp.lattice.model import Model
+from gpusamp.lattice.model import Model, set_fields
 from gpusamp.lattice.picture import Diagram, Picture
 from gpusamp.lattice.system import HeightSystem
 
@@ -45,11 +45,8 @@ class Orientations(Model):
         return np.where(self._forward(heights)[:, None], self._edges, self._edges[:, ::-1])
 
     def decode(self, heights: NDArray) -> nx.DiGraph:
-        import networkx as nx
-
-        oriented = nx.empty_graph(list(self._nodes), nx.DiGraph if self._keys is None else nx.MultiDiGraph)
-        oriented.add_edges_from(edge_names(self._nodes, self.arcs(heights), self._keys))
-        return oriented
+        arcs = edge_names(self._nodes, self.arcs(heights), self._keys)
+        return make_graph(self._nodes, arcs, directed=True, multi=self._keys is not None)
 
     def encode(self, item: nx.DiGraph) -> NDArray:
         import networkx as nx

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from gpusamp.devices import check_memory
 from gpusamp.errors import check_integer
-from gpusamp.geometry.networks import Ints, set_fields
+from gpusamp.geometry.networks import Ints
 from gpusamp.lattice.grid import Grid
-from gpusamp.lattice.model import Model, widen
+from gpusamp.lattice.model import Model, set_fields, widen
 from gpusamp.lattice.picture import HeightMap, Picture
 from gpusamp.lattice.system import MAX_RANGE, HeightSystem
 from gpusamp.models.tilings import Cell, LozengeTilings, Tiling

@@ -8,8 +8,8 @@ import numpy as np
 from gpusamp.errors import InputError
 from gpusamp.geometry import regions
 from gpusamp.geometry.layouts import Points
-from gpusamp.geometry.networks import set_fields
 from gpusamp.geometry.potentials import find_potentials
+from gpusamp.lattice.model import set_fields
 from gpusamp.models.orientations import Orientations
 
 

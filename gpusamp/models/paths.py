@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from gpusamp.devices import check_memory
 from gpusamp.errors import Infeasible, InputError, check_integer
-from gpusamp.geometry.networks import Ints, set_fields
-from gpusamp.lattice.model import Model
+from gpusamp.geometry.networks import Ints
+from gpusamp.lattice.model import Model, set_fields
 from gpusamp.lattice.picture import Picture, Staircase
 from gpusamp.lattice.system import HeightSystem
 

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.errors import InputError
-from gpusamp.geometry.networks import Ints, edge_names, listing, numbering, set_fields
+from gpusamp.geometry.networks import Ints, edge_names, has_parallel, listing, numbering
 from gpusamp.geometry.plane import PlaneGraph, plane_graph
+from gpusamp.lattice.model import set_fields
 from gpusamp.lattice.picture import Diagram, Picture
 from gpusamp.models.orientations import Orientations
 
@@ -103,7 +104,7 @@ class TwoOrientations(Orientations):
 
 
 def _check_faces(graph: PlaneGraph, size: int, kind: str) -> PlaneGraph:
-    if len(np.unique(np.sort(graph.edges, axis=1) @ [len(graph.nodes), 1])) < len(graph.edges):
+    if has_parallel(graph.edges):
         raise InputError(f"the graph is not a simple {kind}: it has parallel edges")
     if len(graph.outer) != 1 or len(np.unique(graph.tails)) < len(graph.nodes):
         raise InputError(f"the graph is not a {kind}: it is not connected, or has no edge")

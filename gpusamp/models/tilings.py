@@ -16,9 +16,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from gpusamp.errors import Infeasible, InputError
 from gpusamp.geometry import regions
-from gpusamp.geometry.networks import Ints, listing, set_fields
+from gpusamp.geometry.networks import Ints, listing
 from gpusamp.geometry.potentials import Overfull, Potentials, find_potentials
-from gpusamp.lattice.model import Model
+from gpusamp.lattice.model import Model, set_fields
 from gpusamp.lattice.picture import Tiles
 from gpusamp.lattice.system import HeightSystem, whole_numbers
 

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import networkx as nx
 
 from gpusamp.errors import InputError, TooLarge, check_choice, check_integer
+from gpusamp.geometry.networks import make_graph
 
 Face: TypeAlias = Any
 """A node of a graph. On a lattice it is a pair (row, column)."""
@@ -43,9 +44,7 @@ class Block:
 
     def graph(self) -> nx.Graph:
         """The block together with its boundary."""
-        graph = nx.empty_graph(self.faces + self.boundary)
-        graph.add_edges_from(self.edges)
-        return graph
+        return make_graph(self.faces + self.boundary, self.edges)
 
 
 def check_k(k: int) -> int:

@@ -3,7 +3,8 @@
 import networkx as nx
 
 from gpusamp.errors import InputError
-from gpusamp.geometry.plane import PlaneGraph, plane_graph
+from gpusamp.geometry.networks import has_parallel
+from gpusamp.geometry.plane import PlaneGraph, orbit, plane_graph
 from gpusamp.mixing.proof.families import certify_family
 from gpusamp.mixing.proof.results import FamilyCertificate
 from gpusamp.progress import Progress, silent
@@ -27,7 +28,7 @@ def certify_triangulation(
     """
     plane = plane_graph(triangulation)
     nodes, edges = len(plane.nodes), len(plane.edges)
-    if len({frozenset((u, v)) for u, v in plane.edges.tolist() if u != v}) < edges:
+    if has_parallel(plane.edges) or any(u == v for u, v in plane.edges.tolist()):
         raise InputError("a triangulation has no loops and no parallel edges")
     if nodes < 4 or edges != 3 * nodes - 6:
         raise InputError(
@@ -37,10 +38,7 @@ def certify_triangulation(
     triangles, blocks = plane.faces(), []
     left, turn = plane.left.tolist(), plane.turn.tolist()
     for first in dict(zip(plane.tails.tolist(), range(2 * edges), strict=True)).values():
-        darts = [first]
-        while turn[darts[-1]] != first:
-            darts.append(turn[darts[-1]])
-        ring = [triangles[left[dart]] for dart in darts]
+        ring = [triangles[left[dart]] for dart in orbit(turn, first)]
         if len(ring) <= LONGEST_RING:
             blocks += [ring] * RUN
         else:
