@@ -25,8 +25,10 @@ BATCHES_EACH = 2
 """Batches in flight for each device, so that it never waits for the disk or the network."""
 BATCH_SECONDS = 1.0
 """About how long a batch should take. It is also what a kill can cost."""
-GROWTH = 8
+GROWTH = 100
 """A batch has at most so many times the tasks of the one that was timed."""
+GUESS_SECONDS = 0.02
+"""The first batch of one kind of task is cut to take this long at the rate of the kind before."""
 
 
 class Dealer:
@@ -121,9 +123,12 @@ class _Sizes:
     def __init__(self, executor: Executor, cost: float) -> None:
         self.executor, self.cost, self.left = executor, cost, cost
         self.in_time: dict[Tasks, int] = {}
+        self.cost_per_second = 0.0
 
     def learn(self, tasks: Tasks, size: int, seconds: float) -> None:
-        self.in_time[tasks] = int(size * min(BATCH_SECONDS / max(seconds, 1e-9), GROWTH))
+        rate = size / max(seconds, 1e-9)
+        self.in_time[tasks] = int(min(rate * BATCH_SECONDS, size * GROWTH))
+        self.cost_per_second = rate * tasks.cost_each
 
     def cut(self, tasks: Tasks, todo: NDArray[np.bool_]) -> Iterator[range]:
         """Batches that cover `todo`. Each is cut only when it is asked for, to the size of that moment."""
@@ -139,7 +144,8 @@ class _Sizes:
         filling = min(executor.width / tasks.groups_each, self.cost / tasks.cost_each / devices)
         tapered = self.left / tasks.cost_each / (2 * BATCHES_EACH * devices) if devices > 1 else math.inf
         fitting = executor.working_bytes // (BATCHES_EACH * tasks.bytes_each)
-        return max(min(math.ceil(max(filling, min(self.in_time.get(tasks, 0), tapered))), fitting), 1)
+        timely = self.in_time.get(tasks, GUESS_SECONDS * self.cost_per_second / tasks.cost_each)
+        return max(min(math.ceil(max(filling, min(timely, tapered))), fitting), 1)
 
 
 def _step(tasks: Tasks) -> int:
