@@ -39,12 +39,12 @@ def count(
     scheduler: Scheduler = None,
 ) -> None:
     """Count a model's objects, exactly or with --estimate. The number is the last word printed."""
-    given = [
-        name for name, value in locals().items() if value is not None and name not in ("model", "estimate")
-    ]
+    options = {"rel-error": rel_error, "confidence": confidence, "seed": seed, "max-sweeps": max_sweeps}
+    where = {"kernel": kernel, "engine": engine, "threads": threads, "shard": shard, "scheduler": scheduler}
+    given = [name for name, value in {**options, **where, "journal": journal}.items() if value is not None]
     if not estimate:
         if given:
-            raise InputError(f"--{given[0].replace('_', '-')} goes with --estimate")
+            raise InputError(f"--{given[0]} goes with --estimate")
         return _count_exactly(model)
     if isinstance(model, Weighted):
         raise InputError("--estimate counts objects, on which --q has no effect; leave out one of the two")

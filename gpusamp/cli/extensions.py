@@ -14,7 +14,8 @@ from gpusamp.cli.dealing import Scheduler, Shard
 from gpusamp.cli.models import GraphIndex
 from gpusamp.cli.sample import sample
 from gpusamp.errors import InputError
-from gpusamp.io.output import atomic, check_output
+from gpusamp.io.output import check_output
+from gpusamp.io.text import writing
 from gpusamp.seeds import choose_seed
 
 Poset = Annotated[
@@ -44,20 +45,20 @@ def sample_extensions(
 
     model = gs.LinearExtensions(read_poset(poset, graph_index))
     if out and out.suffix.lower() in (".npz", ".zarr"):
-        return sample(
+        sample(
             model,
             count,
             seed,
             start,
             out,
             plot,
-            None,
-            shard,
-            scheduler,
+            shard=shard,
+            scheduler=scheduler,
             threads=threads,
             max_sweeps=max_sweeps,
             force=force,
         )
+        return
     if plot or shard is not None or scheduler is not None:
         raise InputError(
             "--plot goes with an --out that ends in .npz or .zarr; --shard and --scheduler with .zarr"
@@ -72,7 +73,7 @@ def sample_extensions(
         )
     lines = (json.dumps(draw, ensure_ascii=False) + "\n" for draw in draws)
     if out:
-        with atomic(out) as scratch, scratch.open("w", encoding="utf-8") as file:
+        with writing(out, (), force) as file:
             file.writelines(lines)
     else:
         sys.stdout.writelines(lines)

@@ -67,7 +67,7 @@ def mix(
         series[label][", ".join(_named(case, SIZES)) or str(case.model)] = times
     reports = {label: _report(label, sizes) for label, sizes in series.items()}
     if any(times.censored.any() for times in results):
-        say("\nCensored runs count at the cap, so a mean with >= is too low. Raise --max-sweeps for more.")
+        say("\nCensored runs count at the cap, so a mean with >= is too low. Use a higher --max-sweeps.")
     if out:
         say(f"\nthe runs are in {out}")
     if plot:

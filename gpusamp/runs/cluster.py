@@ -75,4 +75,7 @@ def _measure(name: str) -> tuple[int, int]:
 
 
 def _do(name: str, index: int, batch: range) -> Done:
-    return _worker(name).do(index, batch)
+    """Dask marks the task as cancelled if its client has gone, but cannot stop the thread."""
+    host = distributed.get_worker()
+    task = host.state.tasks.get(host.get_current_task())
+    return _worker(name).do(index, batch, lambda: task is None or task.state == "cancelled")

@@ -69,7 +69,8 @@ class Dealer:
     def share(self, tasks: Tasks, turn: int = 0) -> NDArray[np.bool_]:
         """Which tasks are this shard's. Each `turn` moves the shards on by one, to even out remainders."""
         step, part = _step(tasks), (self.part + turn) % self.parts
-        first, stop = (-(-tasks.count // step) * bound // self.parts * step for bound in (part, part + 1))
+        old, new = tasks.inherited // step, -(-tasks.count // step) - tasks.inherited // step
+        first, stop = ((old + new * bound // self.parts) * step for bound in (part, part + 1))
         mine = np.zeros(tasks.count, np.bool_)
         mine[first:stop] = True
         return mine

@@ -99,7 +99,8 @@ class Journal:
                         headings.append(entry)
                     elif "results" in entry:
                         self.remember(entry["key"], entry["start"], entry["results"])
-                self._headings[path] = headings
+                if path.stat().st_size:
+                    self._headings[path] = headings
 
     def check(self, seed: int, counts: Mapping[str, int], overwrite: bool = False) -> list[Path]:
         """Refuse files that hold anything but a part of the run with this seed, and so many tasks by key.
@@ -115,7 +116,7 @@ class Journal:
         others = [path for path, each in self._headings.items() if not (each and all(map(is_part, each)))]
         if others and not overwrite:
             raise InputError(
-                f"{others[0]} holds something else, such as an unfinished experiment with other parameters; "
+                f"{others[0]} holds something else, such as an experiment with other parameters or runs; "
                 "finish that with the command that began it, choose another name, or delete the file"
             )
         return others
@@ -134,9 +135,10 @@ class Journal:
             with atomic(self._own) as scratch:
                 scratch.write_bytes(_line(heading))
 
-    def remove(self) -> None:
-        """Delete the files, once the results are safe elsewhere."""
-        for path in self._files():
+    def remove(self, seed: int, counts: Mapping[str, int]) -> None:
+        """Delete the files of this run, once its results are safe elsewhere. Those of a longer one stay."""
+        self.read()
+        for path in set(self._files()).difference(self.check(seed, counts, overwrite=True)):
             path.unlink(missing_ok=True)
 
     def remember(self, key: str, start: int, results: Columns) -> None:

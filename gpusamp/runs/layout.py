@@ -105,6 +105,17 @@ def describe_at_root(path: Path, run: Run) -> None:
         zarr.consolidate_metadata(path)
 
 
+def keep_attributes(old: Path, new: Path) -> None:
+    """Give the array in the folder `new` the attributes that a user added to the one in `old`, if any."""
+    metadata = json.loads((new / "zarr.json").read_bytes())
+    with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
+        metadata["attributes"] = _attributes(old) | metadata["attributes"]
+    with (new / "zarr.json").open("w", encoding="utf-8") as file:
+        json.dump(metadata, file)
+        file.flush()
+        os.fsync(file.fileno())
+
+
 def compressed_bytes(run: Run, first_chunk: NDArray) -> int:
     """How many bytes the first chunk takes in a store."""
     files: dict[str, Any] = {}

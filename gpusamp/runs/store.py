@@ -179,6 +179,8 @@ class Store:
                 target = self.path / file.relative_to(scratch)
                 if file != version and not (file.parent == scratch and target.exists()):
                     target.parent.mkdir(parents=True, exist_ok=True)
+                    if file.name == "zarr.json":
+                        layout.keep_attributes(target.parent, file.parent)
                     file.replace(target)
             layout.describe_at_root(self.path, run)
             version.replace(self.path / "run/zarr.json")

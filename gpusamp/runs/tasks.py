@@ -41,6 +41,8 @@ class Tasks:
     """The time of one task, roughly, beside the others of its run."""
     key: str = ""
     """The name of these results in a journal."""
+    inherited: int = 0
+    """So many tasks were finished by an earlier run that this one extends. Shards divide the rest."""
 
 
 class Record(Protocol):
@@ -109,12 +111,12 @@ class Worker:
         for engine in engines:
             self._idle.put((engine, {}))
 
-    def do(self, index: int, batch: range) -> Done:
-        """Do a batch of the tasks `run[index]`."""
+    def do(self, index: int, batch: range, cancelled: Callable[[], bool] = lambda: False) -> Done:
+        """Do a batch of the tasks `run[index]`, unless it is `cancelled` meanwhile."""
         tasks = self.run[index]
 
         def progress(done: float, total: float) -> None:
-            if self.stop.is_set():
+            if self.stop.is_set() or cancelled():
                 raise CancelledError
             self.under_way[index, batch] = tasks.cost_each * len(batch) * done / total
 

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpusamp.devices import to_host
 from gpusamp.io.output import PathLike
-from gpusamp.lattice.model import Ensemble
+from gpusamp.lattice.model import Ensemble, widen
 from gpusamp.lattice.window import Window
 from gpusamp.sampling.run import Run
 
@@ -29,7 +29,7 @@ class Samples:
 
     `heights` is (count, *shape) in the smallest integer type that holds them, and stays on the device of the
     `engine` that ran: a CuPy array for `cuda`, else NumPy. `jax.numpy.from_dlpack` and `torch.from_dlpack`
-    take it, or the batch itself.
+    take it, or the batch itself. `np.asarray(draws)` is an int64 copy, to compute with.
     """
 
     run: Run
@@ -81,7 +81,7 @@ class Samples:
             yield from map(self.model.decode, to_host(self.heights[first : first + step]))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray:
-        return np.array(self.to_numpy(), dtype, copy=copy)
+        return widen(self.to_numpy()) if dtype is None else np.array(self.to_numpy(), dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:
         return self.heights.__dlpack__(**options)

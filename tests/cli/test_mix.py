@@ -136,7 +136,7 @@ def test_a_journal_cut_or_damaged_anywhere_resumes_to_the_same_file(cli, unfinis
 
 def test_parts_of_another_experiment_in_the_journal_are_ignored(cli, unfinished, monkeypatch):
     heading, *_ = JOURNAL.read_bytes().split(b"\n")
-    monkeypatch.setattr(Journal, "remove", lambda journal: None)
+    monkeypatch.setattr(Journal, "remove", lambda *args: None)
     cli(*COMMAND[:-1], "other.csv", "--seed", 2)
     JOURNAL.write_bytes(b"\n".join([heading, *Path("other.csv.unfinished").read_bytes().split(b"\n")[1:]]))
     assert "done already" not in cli(*COMMAND).out
@@ -175,6 +175,21 @@ def test_the_last_shard_writes_the_table_of_one_run(cli):
         assert files() == whole
 
 
+def test_shards_divide_the_new_runs_and_a_shorter_job_leaves_their_work(cli, monkeypatch):
+    command = "mix", "heights", "--torus", 8, "--seed", 1, "--out", OUT, "--runs"
+    cli(*command, 64)
+    finish = cases.Experiment.run
+
+    def while_a_shard_extends_it(experiment, progress):
+        monkeypatch.setattr(cases.Experiment, "run", finish)
+        cli(*command, 128, "--shard", "0/2")
+        return finish(experiment, progress)
+
+    monkeypatch.setattr(cases.Experiment, "run", while_a_shard_extends_it)
+    cli(*command, 64)
+    assert "96 are done already" in cli(*command, 128).out
+
+
 def test_a_table_whose_model_file_has_changed_is_not_extended(cli):
     Path("order.txt").write_text("a b\na c\n")
     cli("mix", "downsets", "--poset", "order.txt", "--runs", 3, "--out", OUT)
@@ -196,7 +211,7 @@ def test_finished_runs_are_not_made_again(cli, unfinished, monkeypatch):
     "change", [("--seed", 2), ("--runs", 39), ("--k", "2"), ("--max-sweeps", 10**6), ("--kernel", "integers")]
 )
 def test_other_parameters_are_refused_untouched(cli, unfinished, change):
-    for message in ("unfinished experiment with other parameters", "exists"):
+    for message in ("experiment with other parameters", "exists"):
         before, result = files(), cli(*COMMAND, *change)
         assert (result.status, files()) == (2, before)
         assert message in result.err

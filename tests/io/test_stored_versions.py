@@ -8,6 +8,7 @@ import networkx as nx
 import numpy as np
 import pytest
 import xarray
+import zarr
 
 import gpusamp as gs
 from tests.models.harness import plain, region
@@ -40,11 +41,13 @@ def test_a_store_opens_and_counts_as_finished(tmp_path):
 
 def test_an_unfinished_store_is_resumed_on_the_kernel_that_it_implies(tmp_path):
     shutil.unpack_archive(FOLDER / "unfinished.zarr.zip", store := tmp_path / "run.zarr")
+    zarr.open_array(store / "heights").attrs["note"] = "mine"
     report = gs.sample_to_store(model := MODELS["heights.npz"](), store, 4)
     assert (report.seed, report.kernel, report.kept, report.drawn) == (1, "planes", 2, 2)
     expected = gs.sample(model, 4, seed=1, kernel="planes")
     assert np.array_equal(gs.load(store), expected)
     assert np.array_equal(xarray.open_zarr(store).heights.sel(sample=3), expected[3])
+    assert xarray.open_zarr(store).heights.note == "mine"
 
 
 def test_windows_open(tmp_path):

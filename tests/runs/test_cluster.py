@@ -4,6 +4,8 @@ import os
 import shlex
 import signal
 import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import dask
@@ -78,6 +80,16 @@ def test_statistics_and_estimates_are_the_same_on_a_cluster(client):
     options = {"seed": 1, "engine": "numpy", "rel_error": 0.9}
     model = gs.PlanePartitions(1, 1, 1)
     assert gs.estimate_count(model, client=client, **options) == gs.estimate_count(model, **options)
+
+
+def test_workers_stop_when_their_command_is_killed(client):
+    job = "-m gpusamp mix heights --torus 64 --k 30 --engine numpy --scheduler"  # this would take years
+    with subprocess.Popen([sys.executable, *job.split(), client.scheduler.address]) as process:
+        try:
+            wait_until(lambda: all("_do" in str(tasks) for tasks in client.processing().values()))
+        finally:
+            process.kill()
+    assert all(client.submit(abs, 1, workers=[one], pure=False).result(120) for one in client.nthreads())
 
 
 def test_a_worker_killed_in_mid_run_costs_nothing(client, tmp_path):

@@ -80,10 +80,35 @@ def test_more_runs_are_added_on_the_kernel_that_began_them(journal, batches):
     )
 
 
-def test_an_observable_that_was_edited_is_noticed(journal):
-    EXPERIMENTS["statistics"](seed=1, journal=journal)
+class Tail:
+    def __init__(self, least):
+        self.least = least
+
+    def __call__(self, heights):
+        return heights.sum(axis=(1, 2)) >= self.least
+
+
+def tail(heights, least):
+    return Tail(least)(heights)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        Tail,
+        lambda least: Tail(np.array(least)).__call__,
+        lambda least: partial(tail, least=least),
+        lambda least: lambda h: tail(h, least),
+        lambda least: eval("lambda h: tail(h, LEAST)", {"tail": tail, "LEAST": least}),
+        lambda least: eval(f"lambda h: tail(h, {least})"),
+    ],
+)
+def test_an_observable_that_was_edited_is_noticed_though_no_sample_shows_it(journal, make):
+    journal.touch()
+    for _ in range(2):
+        mixing.statistics(MODEL, 2, seed=1, journal=journal, observables={"tail": make(120)})
     with pytest.raises(gs.InputError, match="other parameters"):
-        EXPERIMENTS["statistics"](journal=journal, observables={"corner": lambda h: h[:, 0, 0] ** 2})
+        mixing.statistics(MODEL, 2, seed=1, journal=journal, observables={"tail": make(121)})
 
 
 def test_a_file_of_the_user_is_no_journal(journal):

@@ -205,6 +205,7 @@ def test_a_batch_is_a_sequence_and_an_array():
     jax = pytest.importorskip("jax")
     draws = gs.sample(SMALL, 3, seed=1, engine="cpu")
     assert [h.tolist() for h in draws] == np.asarray(draws).tolist() == jax.numpy.from_dlpack(draws).tolist()
+    assert (np.asarray(draws).dtype, draws[0].dtype, draws.heights.dtype) == (np.int64, np.int64, np.int8)
     assert np.array_equal(draws[-2:], draws.heights[1:])
     with pytest.raises(IndexError):
         draws[3]

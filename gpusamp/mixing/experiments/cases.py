@@ -9,10 +9,9 @@ from __future__ import annotations
 import csv
 import hashlib
 import json
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby, product, zip_longest
 from operator import itemgetter
@@ -30,7 +29,7 @@ from gpusamp.mixing.experiments.results import Row, Setting
 from gpusamp.progress import Progress, forecasting, silent
 from gpusamp.runs.dealing import Dealer
 from gpusamp.runs.journal import FORMAT_VERSION, Entry, Journal, key_of
-from gpusamp.runs.tasks import UNFINISHED
+from gpusamp.runs.tasks import UNFINISHED, Tasks
 from gpusamp.sampling.chains import check_chains
 from gpusamp.sampling.method import Limits
 from gpusamp.sampling.plans import version1_kernel
@@ -53,6 +52,11 @@ class Case:
     def chain(self) -> str:
         """A hash of the model and the dynamics, however they are named."""
         return stamp_of(self.model, dynamics=self.dynamics).split()[-1]
+
+    @cached_property
+    def stamp(self) -> str:
+        """A hash of those and of the parameters."""
+        return stamp_of(self.model, dynamics=self.dynamics, named=dict(self.parameters))
 
     def seed(self, seed: int) -> int:
         """This case's own seed in an experiment, so that similar sizes share no random bits."""
@@ -143,8 +147,7 @@ class Experiment:
             seed = self.earlier.seed if self.earlier else self.journal.seed
         self.seed = choose_seed(seed)
         self.stamp = _stamp(self.cases, self.runs, max_sweeps, self.seed)
-        self._runs, keys = zip(*map(self._resume, self.cases), strict=True)
-        self._tasks = [meeting_tasks(run, max_sweeps, key) for run, key in zip(self._runs, keys, strict=True)]
+        self._runs, self._tasks = zip(*map(self._resume, self.cases), strict=True)
         for run, engine in product(self._runs, dealer.engines):
             check_chains(run.plan, engine)
         self._counts = {tasks.key: tasks.count for tasks in self._tasks}
@@ -176,38 +179,46 @@ class Experiment:
         if self.out and not (found and found.stamp in stamps):
             table = Table(dict(zip(self.cases, results, strict=True)), self.seed)
             write_csv(self.out, table.rows(), overwrite=self.overwrite or found is not None)
-        self.journal.remove()
+        self.journal.remove(self.seed, self._counts)
         return results
 
-    def _resume(self, case: Case) -> tuple[Run, str]:
-        """The runs of `case`, with the seed and kernel on which they were begun, and their key."""
+    def _resume(self, case: Case) -> tuple[Run, Tasks]:
+        """The runs of `case`, with the seed and kernel on which they were begun, and their tasks."""
         seed, kernel, any_kernel = case.seed(self.seed), self._kernel, self._kernel == "auto"
+        inherited = 0
         for other, times in self.earlier.times.items() if self.earlier else ():
             if other.chain == case.chain:
                 seed, kernel = times.seed, times.setting.kernel if any_kernel else kernel
+                inherited = len(times)
         run = case.run(self.runs, seed, kernel)
-        return self.journal.resume(self._name(case, self.seed), run, any_seed=True, any_kernel=any_kernel)
+        run, key = self.journal.resume(self._name(case, self.seed), run, any_seed=True, any_kernel=any_kernel)
+        return run, replace(meeting_tasks(run, self.max_sweeps, key), inherited=inherited)
 
     def _name(self, case: Case, seed: int) -> str:
         return f"mix {case.chain} {self._cap} {seed}"
 
     def _read_table(self) -> Table | None:
-        return Table.read(self.out, self._named, self.max_sweeps) if self.out and not self.overwrite else None
+        if self.overwrite or not (self.out and self.out.exists() and self.out.stat().st_size):
+            return None
+        if (table := Table.read(self.out, self._named, self.max_sweeps)) is None:
+            raise self._refusal()
+        return table
 
     def _take_over(self, table: Table | None) -> None:
-        """Count the runs of the table at `out` as done. What is there must all be part of this experiment."""
-        held = Counter[str]()
-        if table:
-            for case, times in table.times.items():
-                key = key_of(self._name(case, table.seed), times.setting.kernel, times.seed)
-                self.journal.remember(key, 0, {"updates": times.updates, "censored": times.censored})
-                held[key] = len(times)
-        is_part = held and held <= Counter(self._counts)
-        if not is_part and not self.overwrite and self.out and self.out.exists() and self.out.stat().st_size:
-            raise InputError(
-                f"{self.out} exists, and is no part of this experiment. To extend one, keep its seed and "
-                f"options, and name all of its sizes with at least as many runs. Otherwise {FORCE}"
-            )
+        """Count the runs of the table at `out` as done. They must all be part of this experiment."""
+        if table is None:
+            return
+        for case, times in table.times.items():
+            key = key_of(self._name(case, table.seed), times.setting.kernel, times.seed)
+            if len(times) > self._counts.get(key, 0):
+                raise self._refusal()
+            self.journal.remember(key, 0, {"updates": times.updates, "censored": times.censored})
+
+    def _refusal(self) -> InputError:
+        return InputError(
+            f"{self.out} exists, and is no part of this experiment. To extend one, keep its seed and "
+            f"options, and name all of its sizes with at least as many runs. Otherwise {FORCE}"
+        )
 
     def _migrate(self, entry: Entry) -> Entry:
         """Translate a line of a journal of version 1, in which all cases had the experiment's seed."""
@@ -234,7 +245,7 @@ class Experiment:
 
 
 def _stamp(cases: Sequence[Case], runs: int, max_sweeps: int | None, seed: int) -> str:
-    marks = [stamp_of(case.model, dynamics=case.dynamics, named=dict(case.parameters)) for case in cases]
+    marks = [case.stamp for case in cases]
     return f"mix-{hashlib.sha256(json.dumps([marks, runs, max_sweeps, seed]).encode()).hexdigest()[:16]}"
 
 

@@ -1,10 +1,14 @@
 """Observables: functions from a batch of heights on the device to a number, or an array, for each."""
 
+import hashlib
 from collections.abc import Callable, Mapping
+from functools import partial
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from gpusamp.devices import to_host
 from gpusamp.errors import InputError
 
 Observable: TypeAlias = Callable[[Any], Any]
@@ -38,3 +42,50 @@ def observe(name: str, observable: Observable, heights: Any) -> Any:
             f"and must return a real array with {len(heights)} rows, one for each state"
         )
     return values
+
+
+def describe_code(value: Any, within: tuple[int, ...] = ()) -> Any:
+    """Nested lists of text that change when an observable is edited, by which a journal knows it.
+
+    They cover its code and the values that it reads. A function of another module counts by its name.
+
+    >>> def above(least): return lambda heights: heights >= least
+    >>> describe_code(above(1)) == describe_code(above(1)) != describe_code(above(2))
+    True
+    """
+    if id(value) in within:
+        return "itself"
+    parts: list[Any]
+    match value:
+        case FunctionType():
+            own = (value.__globals__[name] for name in _names(value.__code__) if name in value.__globals__)
+            read = [getattr(item, "__qualname__", "") if _is_imported(item, value) else item for item in own]
+            cells = [cell.cell_contents for cell in value.__closure__ or ()]
+            parts = [value.__code__, value.__defaults__, value.__kwdefaults__, cells, read]
+        case CodeType():
+            parts = [value.co_code, value.co_consts, value.co_names]
+        case partial():
+            parts = [value.func, value.args, value.keywords]
+        case MethodType():
+            parts = [value.__func__, value.__self__]
+        case ModuleType() | type():
+            return value.__name__
+        case list() | tuple() | set() | frozenset() | dict():
+            items = value.items() if isinstance(value, dict) else value
+            parts = sorted(items, key=repr) if isinstance(value, set | frozenset) else list(items)
+        case _ if hasattr(value, "__dlpack__"):
+            return [str(np.shape(value)), hashlib.sha256(to_host(value).tobytes()).hexdigest()]
+        case _ if type(value).__repr__ is object.__repr__:
+            parts = [type(value), vars(type(value)).get("__call__"), getattr(value, "__dict__", None)]
+        case _:
+            return repr(value)
+    return [describe_code(part, (*within, id(value))) for part in parts]
+
+
+def _names(code: CodeType) -> list[str]:
+    inner = (name for each in code.co_consts if isinstance(each, CodeType) for name in _names(each))
+    return [*code.co_names, *inner]
+
+
+def _is_imported(item: Any, user: FunctionType) -> bool:
+    return hasattr(item, "__qualname__") and getattr(item, "__module__", None) != user.__module__

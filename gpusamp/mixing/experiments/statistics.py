@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,16 +19,13 @@ from gpusamp.mixing.experiments.results import MaybeNone, Measured, Row, Setting
 from gpusamp.mixing.experiments.sums import Quantities, Sums, summing_tasks
 from gpusamp.progress import Progress, forecasting, silent
 from gpusamp.runs.dealing import Dealer
-from gpusamp.runs.journal import Journal, key_of
+from gpusamp.runs.journal import Journal
 from gpusamp.sampling.engines.base import Engine
 from gpusamp.sampling.method import Limits
 from gpusamp.sampling.run import Run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-PROBE = 64
-"""A journal knows observables by their means over so many samples, since it cannot hold their code."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,11 +103,10 @@ def statistics(
     )
     record, limits = Journal(journal, Dealer(engine, threads, client, shard)), Limits.of(max_sweeps)
     record.dealer.check_shard(seed, recorded=journal is not None)
-    name = record.name("statistics", run, count=len(run.numbers), **wanted.names)
+    name = record.name("statistics", run, count=len(run.numbers), **wanted.names if journal else {})
     run, key = record.resume(name, run, any_seed=seed is None, any_kernel=kernel == "auto")
     tasks = summing_tasks(run, wanted, limits, key)
-    probed = {_probe(run, wanted, limits, record.dealer): 0} if journal and observables else {}
-    record.begin(run.seed, {key: tasks.count, **probed})
+    record.begin(run.seed, {key: tasks.count})
     sums = Sums(wanted, np)
 
     def report(done: float, total: float) -> None:
@@ -136,13 +131,3 @@ def statistics(
         correlations={key: found[f"product {key}"] for key in sums.products},
         observables={name: found[f"own {name!r}"] for name in wanted.observables},
     )
-
-
-def _probe(run: Run, wanted: Quantities, limits: Limits, dealer: Dealer) -> str:
-    """A key that changes if the observables are edited. Rounding hides the order in which a device adds."""
-    first = replace(run, numbers=run.numbers[:PROBE])
-    record, tasks = Journal(None, dealer), summing_tasks(first, wanted, limits, "")
-    record.complete([tasks], silent, every_shard=True)
-    means = (record.column(tasks, f"own {name!r} mean") for name in wanted.observables)
-    digest = hashlib.sha256(b"".join((mean.round(9) + 0).astype(np.float32).tobytes() for mean in means))
-    return key_of(f"observables {digest.hexdigest()[:32]}", run.kernel, run.seed)

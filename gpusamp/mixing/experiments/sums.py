@@ -17,7 +17,7 @@ from gpusamp.devices import check_memory, to_host
 from gpusamp.lattice.model import Model
 from gpusamp.mixing.experiments import densities
 from gpusamp.mixing.experiments.moments import Moments, slices
-from gpusamp.mixing.experiments.observables import Observable, observe
+from gpusamp.mixing.experiments.observables import Observable, describe_code, observe
 from gpusamp.progress import Progress
 from gpusamp.runs.journal import Columns, Journal
 from gpusamp.runs.tasks import Tasks, Work
@@ -31,6 +31,8 @@ SITE_BYTES = 32
 RESULT_BYTES = 2**28
 """Of all tasks' results, which a journal holds. This sets the number of tasks, within `TASKS`."""
 TASKS = 16, 1024
+LEAST_SAMPLES = 128
+"""The first residuals of a task are not independent, so smaller tasks would distort the standard errors."""
 LEAST_HEIGHTS = 2**14
 """A task sums at least so many heights, or else its overhead would show."""
 
@@ -61,7 +63,7 @@ class Quantities:
         return {
             "offsets": self.offsets,
             "pairs": self.pairs,
-            "observables": list(map(repr, self.observables)),
+            "observables": [describe_code(item) for item in self.observables.items()],
         }
 
 
@@ -127,7 +129,7 @@ def summing_tasks(run: Run, wanted: Quantities, limits: Limits, key: str) -> Tas
     """Tasks of two samples or more. The cut depends on the run alone."""
     sites, count, group = max(math.prod(run.shape), 1), len(run.numbers), run.plan.group
     tasks = int(np.clip(RESULT_BYTES // (SITE_BYTES * sites), *TASKS))
-    size = -(-max(-(-count // tasks), LEAST_HEIGHTS // sites, 2) // group) * group
+    size = -(-max(-(-count // tasks), LEAST_HEIGHTS // sites, LEAST_SAMPLES) // group) * group
     bounds = [*range(0, max(count - 1, 1), size), count]
     prepare = partial(_prepare, run, wanted, limits, bounds)
     return Tasks(len(bounds) - 1, prepare, size / group, SITE_BYTES * sites, key=key)

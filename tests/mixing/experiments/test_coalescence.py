@@ -133,7 +133,7 @@ def test_memory_does_not_grow_with_the_runs():
     for experiment in experiments:
         experiment(2)
         peaks = []
-        for runs in (100, 600):
+        for runs in (300, 800):
             tracemalloc.start()
             experiment(runs)
             peaks.append(tracemalloc.get_traced_memory()[1])

@@ -115,3 +115,13 @@ def test_observables_are_wide_enough_to_compute_with():
         expected
     )
     assert mixing.run_forward(model, "top", 0, observables=square).values["h2"].item() == 400
+
+
+def test_the_errors_of_variances_hold_on_a_large_skewed_model():
+    q, count = 0.05, 1500
+    found = mixing.statistics(
+        gs.Downsets(nx.empty_graph(4000, nx.DiGraph)).weighted(q), count, seed=0
+    ).variance
+    p = q / (1 + q)
+    assert found.error.mean() == pytest.approx((1 - 2 * p) * (p * (1 - p) / count) ** 0.5, rel=0.04)
+    assert np.mean(abs(found.value - p * (1 - p)) < 1.96 * found.error) > 0.93
