@@ -46,11 +46,9 @@ def thread_count(threads: int | None = None) -> int:
 def free_memory() -> int:
     """The bytes that this process can still take on the host, within the limits of its container or job."""
     free = [psutil.virtual_memory().available]
-    for folder in _cgroups("memory"):
-        for files in ("memory.max", "memory.current"), ("memory.limit_in_bytes", "memory.usage_in_bytes"):
-            with suppress(OSError, ValueError):  # no such version of cgroups, or a limit of "max"
-                limit, usage = (int((folder / name).read_text()) for name in files)
-                free.append(limit - usage + _file_cache(folder))
+    for limit, usage in _memory_limits():
+        with suppress(OSError):  # the process has been moved to another group
+            free.append(limit - int(usage.read_text()) + _file_cache(usage.parent))
     if psutil.LINUX:
         process = psutil.Process()
         for resource, field in (psutil.RLIMIT_AS, "vms"), (psutil.RLIMIT_DATA, "data"):
@@ -171,6 +169,20 @@ def _cpu_quota() -> int:
                 quota, period = map(int, " ".join((folder / name).read_text() for name in files).split())
                 quotas += [math.ceil(quota / period)] * (quota > 0)
     return min(quotas)
+
+
+@cache
+def _memory_limits() -> list[tuple[int, Path]]:
+    """Each control group's limit that is below the machine's memory, with the file that has its usage."""
+    limits = []
+    for folder in _cgroups("memory"):
+        for limit, usage in (
+            ("memory.max", "memory.current"),
+            ("memory.limit_in_bytes", "memory.usage_in_bytes"),
+        ):
+            with suppress(OSError, ValueError):  # no such version of cgroups, or a limit of "max"
+                limits.append((int((folder / limit).read_text()), folder / usage))
+    return [(limit, usage) for limit, usage in limits if limit < psutil.virtual_memory().total]
 
 
 def _cgroups(controller: str) -> Iterator[Path]:

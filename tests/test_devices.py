@@ -26,6 +26,7 @@ def test_free_memory_is_within_the_limit_of_an_enclosing_control_group(line, tmp
     (tmp_path / "own").write_text(line)
     monkeypatch.setattr(devices, "CGROUPS", tmp_path)
     monkeypatch.setattr(devices, "OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(devices, "_memory_limits", devices._memory_limits.__wrapped__)
     assert devices.free_memory() == 5_000_000
     with pytest.raises(gs.TooLarge, match="16 MB of memory, and 5 MB is free"):
         gs.sample(gs.KHeights(gs.torus(400, 400), 2), 100, engine="numpy")

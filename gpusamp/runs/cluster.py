@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import secrets
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import distributed
@@ -27,11 +28,17 @@ def on_cluster(
 ) -> Iterator[Executor]:
     """Each Dask worker is one device. Dask hands the batches of a lost worker to the others."""
     name, executor = f"gpusamp-{secrets.token_hex(8)}", client.get_executor(pure=False)
+
+    @lru_cache(1)
+    def workers(second: int) -> int:
+        """The scheduler is asked once a second, since it may share its cores with the workers."""
+        return max(len(client.nthreads()), 1)
+
     try:
         client.register_plugin(_RunPlugin(run, shared, engine, threads), name=name)
         width, working_bytes = executor.submit(_measure, name).result()
         submit = partial(executor.submit, _do, name)
-        yield Executor(submit, lambda: max(len(client.nthreads()), 1), width, working_bytes)
+        yield Executor(submit, lambda: workers(int(time.monotonic())), width, working_bytes)
     except distributed.KilledWorker as error:
         raise ChildProcessError(
             f"several Dask workers died on one task, perhaps for lack of memory. {_RESUME}"

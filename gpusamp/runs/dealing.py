@@ -27,6 +27,8 @@ BATCH_SECONDS = 1.0
 """About how long a batch should take. It is also what a kill can cost."""
 GROWTH = 100
 """A batch has at most so many times the tasks of the one that was timed."""
+LEAST_TAPER = 0.1
+"""The last batches shrink to this share of their size, below which dealing them costs more than it gains."""
 GUESS_SECONDS = 0.02
 """The first batch of one kind of task is cut to take this long at the rate of the kind before."""
 
@@ -146,7 +148,7 @@ class _Sizes:
         tapered = self.left / tasks.cost_each / (2 * BATCHES_EACH * devices) if devices > 1 else math.inf
         fitting = executor.working_bytes // (BATCHES_EACH * tasks.bytes_each)
         timely = self.in_time.get(tasks, GUESS_SECONDS * self.cost_per_second / tasks.cost_each)
-        return max(min(math.ceil(max(filling, min(timely, tapered))), fitting), 1)
+        return max(min(math.ceil(max(filling, min(timely, max(tapered, timely * LEAST_TAPER)))), fitting), 1)
 
 
 def _step(tasks: Tasks) -> int:

@@ -101,7 +101,7 @@ def test_the_host_finishes_what_a_failing_gpu_left(gpus, tmp_path):
         (0.01, 10**4, 2, 4),
         (30, 80, 2, 10),
         (30, 80, 1, 30),
-        (30, 4, 2, 2),
+        (30, 4, 2, 3),
     ],
     ids=["a second", "memory", "a full device", "tapering", "alone", "the last"],
 )
