@@ -22,12 +22,12 @@ def test_a_run_killed_again_and_again_has_the_bits_of_an_unbroken_one(tmp_path):
         goal = len(finished) + more
         with subprocess.Popen([*LONG, "--out", path]) as process:
             try:
-                wait_until(lambda goal=goal: path.exists() and marks(path) >= goal)
+                wait_until(lambda goal=goal: path.exists() and len(marks(path)) >= goal)
             finally:
                 process.kill()
         with pytest.raises(gs.InputError, match="partial run"):
             gs.load(path)
-        finished = {mark: mark.stat().st_mtime_ns for mark in path.glob("run/marks/[0-9]*")} | finished
+        finished = {mark: mark.stat().st_mtime_ns for mark in marks(path)} | finished
 
     (path / "heights/c/0/0/0.abc.partial").touch()
     pair = [subprocess.Popen([*LONG, "--out", path], stderr=subprocess.PIPE) for _ in range(2)]

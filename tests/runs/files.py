@@ -11,8 +11,8 @@ def contents(folder):
 
 
 def marks(store):
-    """How many chunks are finished."""
-    return len(list(store.glob("run/marks/[0-9]*")))
+    """The marks of the finished chunks."""
+    return [mark for mark in store.glob("run/marks/*") if mark.name.isdecimal()]
 
 
 def wait_until(condition, seconds=240):

@@ -99,7 +99,7 @@ def test_a_worker_killed_in_mid_run_costs_nothing(client, tmp_path):
         run = pool.submit(gs.sample_to_store, MODEL, path, 192, seed=2, client=client, engine="numpy")
         wait_until(lambda: run.done() or (marks(path) and client.processing()[victim]))
         os.kill(workers[victim], signal.SIGKILL)
-        assert marks(path) < 64
+        assert len(marks(path)) < 64
         assert run.result().missing == 0
     assert victim not in client.nthreads()
     assert (gs.load(path).heights == gs.sample(MODEL, 192, seed=2, engine="numpy").heights).all()
