@@ -15,6 +15,7 @@ from gpusamp.devices import check_memory
 from gpusamp.errors import InputError
 
 if TYPE_CHECKING:
+    from gpusamp.lattice.energy import Energy
     from gpusamp.lattice.grid import Grid
     from gpusamp.lattice.picture import Picture
     from gpusamp.lattice.system import HeightSystem
@@ -54,7 +55,7 @@ class Ensemble(ABC):
 
 
 class Model(Ensemble):
-    """An ensemble that is a distributive lattice, with the uniform law unless it is `weighted`."""
+    """An ensemble that is a distributive lattice. Without weights or an `energy`, its law is uniform."""
 
     @property
     @abstractmethod
@@ -78,6 +79,16 @@ class Model(Ensemble):
     def log_weights(self) -> NDArray[np.float64] | None:
         """`log q` for each site, of `shape`; None for the uniform law."""
         return None
+
+    @property
+    def energy(self) -> Energy | None:
+        """The interactions, if any. They multiply the weight of a state by `exp(-energy)`."""
+        return None
+
+    @property
+    def interacts(self) -> bool:
+        """Whether there is an `energy`. A model that may be too large to list its pairs overrides this."""
+        return self.energy is not None
 
     def join(self, first: Any, second: Any) -> Any:
         """The least object above both."""
@@ -131,6 +142,14 @@ class Weighted(Model):
     @property
     def dtype(self) -> np.dtype:
         return self.base.dtype
+
+    @property
+    def energy(self) -> Energy | None:
+        return self.base.energy
+
+    @property
+    def interacts(self) -> bool:
+        return self.base.interacts
 
     @cached_property
     def log_weights(self) -> NDArray[np.float64] | None:

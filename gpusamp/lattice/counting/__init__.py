@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.devices import check_memory
-from gpusamp.errors import TooLarge, check_integer
+from gpusamp.errors import InputError, TooLarge, check_integer
 from gpusamp.lattice.model import Model, Weighted, check_model
 from gpusamp.progress import Progress, silent, stretch
 
@@ -45,6 +45,8 @@ def log_partition_function(model: Model, *, progress: Progress = silent) -> floa
     3.02734375
     """
     diagram = _whole_diagram(model, stretch(progress, 0, 1, 2))
+    if model.interacts:
+        raise InputError(f"elimination does not sum over energies, and this model has one ({model})")
     reduction, bottom = model.system.reduction, model.system.bottom.ravel()
     log_q = np.zeros(len(bottom)) if model.log_weights is None else model.log_weights.ravel()
     # Each site stays a fixed distance from the representative of its free site, or from 0 if it is fixed.

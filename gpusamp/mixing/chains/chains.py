@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.sparse import csr_array
 
 from gpusamp.devices import check_memory
-from gpusamp.errors import TooLarge, check_choice
+from gpusamp.errors import InputError, TooLarge, check_choice
 from gpusamp.lattice.model import Model
 from gpusamp.mixing.chains.markov import MAX_DENSE, MarkovChain
 from gpusamp.mixing.chains.space import StateSpace
@@ -40,6 +40,8 @@ def chain(model: Model, dynamics: str = "walk") -> MarkovChain:
     """
     check_choice("dynamics", dynamics, DYNAMICS)
     space = StateSpace.of(model, MAX_WALK if dynamics == "walk" else MAX_DENSE)
+    if model.interacts:
+        raise InputError(f"explicit chains do not know energies, and this model has one ({model})")
     if len(space) == 1:
         return MarkovChain([[1]], space.heights)
     if dynamics == "walk":

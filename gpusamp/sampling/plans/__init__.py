@@ -34,7 +34,7 @@ def make_plan(model: Model, dynamics: str, kernel: str = "auto") -> Plan:
     check_choice("kernel", kernel, ("auto", *KERNELS))
     if kernel == "auto":
         kernel = version1_kernel(model, dynamics)
-    elif obstacle := PLANS[kernel].obstacle(model, dynamics):
+    if obstacle := PLANS[kernel].obstacle(model, dynamics):
         able = [name for name, plan in PLANS.items() if _can_run(plan, model, dynamics)]
         raise InputError(
             f"the kernel {kernel} cannot run the dynamics {dynamics} on this model: {obstacle}; "

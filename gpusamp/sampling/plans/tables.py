@@ -24,6 +24,7 @@ MAX_LOG_WEIGHT, MIN_LOG_WEIGHT = 100, 1e-200
 """Clipping `|log q|` to these avoids overflow and 0 / 0, and changes none of the 53 digits."""
 BYTES_PER_POWER = 56
 """A bound on the memory that one (site, bit) of `IntegerPlan.geometric` takes while it is computed."""
+NO_ENERGY = "it knows constraints and weights, and this model also has an energy"
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +110,8 @@ class IntegerPlan(TablePlan):
 
     @classmethod
     def obstacle(cls, model: Model, dynamics: str) -> str | None:
+        if model.interacts:
+            return NO_ENERGY
         if dynamics == "layers" and not two_valued(model):
             return "it redraws whole heights, not single layers"
         if dynamics == "walk" and model.system.reduction.size:
@@ -146,6 +149,8 @@ class WalkPlan(TablePlan):
 
     @classmethod
     def obstacle(cls, model: Model, dynamics: str) -> str | None:
+        if model.interacts:
+            return NO_ENERGY
         return None if dynamics == "walk" else "it moves one random site at a time"
 
     @property
@@ -173,6 +178,8 @@ class ParityPlan(TablePlan):
 
     @classmethod
     def obstacle(cls, model: Model, dynamics: str) -> str | None:
+        if model.interacts:
+            return NO_ENERGY
         if dynamics == "walk":
             return "it moves many sites at once"
         if dynamics == "heat-bath" and not two_valued(model):
