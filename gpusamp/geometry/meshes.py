@@ -12,14 +12,12 @@ from numpy.typing import NDArray
 from gpusamp.errors import InputError, check_choice
 from gpusamp.geometry.networks import Ints
 from gpusamp.geometry.regions import ROW_HEIGHT, Cells, check_size
-from gpusamp.lattice.grid import Grid
+from gpusamp.lattice.grid import Grid, SiteArray
 from gpusamp.lattice.model import set_fields
-
-_STEPS = {"triangular": ((0, 1), (1, 0), (1, 1)), "honeycomb": ((0, 1), (1, 0))}
 
 
 @dataclass(frozen=True)
-class Mesh:
+class Mesh(SiteArray):
     """`rows` x `cols` sites of the triangular or the honeycomb `lattice`. A `periodic` mesh is a torus."""
 
     lattice: str
@@ -28,7 +26,7 @@ class Mesh:
     periodic: bool
 
     def __post_init__(self) -> None:
-        check_choice("lattice", self.lattice, tuple(_STEPS))
+        check_choice("lattice", self.lattice, ("triangular", "honeycomb"))
         square = Grid(self.rows, self.cols, self.periodic)
         set_fields(self, rows=square.rows, cols=square.cols)
         if self.lattice == "honeycomb" and self.periodic and (self.rows % 2 or self.cols % 2):
@@ -37,27 +35,15 @@ class Mesh:
     def __str__(self) -> str:
         return f"{self.rows}x{self.cols} {self.lattice} {'torus' if self.periodic else 'grid'}"
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.rows, self.cols
-
-    @property
-    def degree(self) -> int:
-        """The number of neighbours of a site away from the boundary."""
-        return 3 if self.lattice == "honeycomb" else 6
-
     def edges(self) -> Ints:
-        """The pairs of neighbours, each once, as (edges, 2) row-major site numbers."""
         check_size(self.rows, self.cols)
         size = self.rows * self.cols
         site = np.arange(size)
         row, col = np.divmod(site, self.cols)
         pairs = []
-        for down, right in _STEPS[self.lattice]:
+        for down, right in (step for step in self.steps if step > (0, 0)):
             other = (row + down) % self.rows * self.cols + (col + right) % self.cols
-            joined = (other != site) & (self.periodic | (row + down < self.rows) & (col + right < self.cols))
-            if self.lattice == "honeycomb" and down:
-                joined &= (row + col) % 2 == 0
+            joined = (other != site) & self.has_neighbour(row, col, (down, right))
             pairs.append((np.minimum(site, other) * size + np.maximum(site, other))[joined])
         keys = np.sort(np.concatenate(pairs))
         return np.column_stack(np.divmod(keys[np.diff(keys, prepend=-1) > 0], size))

@@ -16,8 +16,8 @@ from gpusamp.errors import InputError
 
 if TYPE_CHECKING:
     from gpusamp.lattice.energy import Energy
-    from gpusamp.lattice.grid import Grid
     from gpusamp.lattice.picture import Picture
+    from gpusamp.lattice.stencil import Stencil
     from gpusamp.lattice.system import HeightSystem
 
 
@@ -71,9 +71,14 @@ class Model(Ensemble):
         return signed_type(int(self.system.bottom.min(initial=0)), int(self.system.top.max(initial=0)))
 
     @property
-    def grid_heights(self) -> tuple[Grid, int] | None:
-        """`(grid, k)` if these are the uniform k-heights of a grid or torus, which need no tables."""
+    def stencil(self) -> Stencil | None:
+        """The same heights and law in a form that needs no tables, if the model is on a grid or torus."""
         return None
+
+    @property
+    def extremes(self) -> tuple[NDArray, NDArray]:
+        """The heights of the least and of the greatest object."""
+        return self.stencil.extremes if self.stencil else (self.system.bottom, self.system.top)
 
     @property
     def log_weights(self) -> NDArray[np.float64] | None:
@@ -134,6 +139,10 @@ class Weighted(Model):
     @property
     def system(self) -> HeightSystem:
         return self.base.system
+
+    @cached_property
+    def stencil(self) -> Stencil | None:
+        return self.base.stencil and self.base.stencil.weighted(np.log(np.asarray(self.q)))
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpusamp.errors import check_integer, check_pair
-from gpusamp.lattice.grid import Grid
+from gpusamp.lattice.grid import SiteArray
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Window:
     cols: tuple[int, int]
 
     @classmethod
-    def of(cls, grid: Grid, spans: Any) -> Window:
+    def of(cls, grid: SiteArray, spans: Any) -> Window:
         """The window `spans = (rows, cols)`, if `grid` has it."""
         rows, cols = check_pair("window", "(rows, cols)", spans)
         return cls(

@@ -166,6 +166,7 @@ def _axes(run: Run) -> dict[str, range]:
 
 def _stored_type(model: Ensemble) -> np.dtype:
     """A type whose least value is no height."""
-    if not isinstance(model, Model) or model.grid_heights:
+    if not isinstance(model, Model):
         return model.dtype
-    return np.promote_types(model.dtype, signed_type(int(model.system.bottom.min(initial=0)) - 1, 0))
+    least = model.stencil.span[0] if model.stencil else int(model.system.bottom.min(initial=0))
+    return np.promote_types(model.dtype, signed_type(least - 1, 0))

@@ -15,7 +15,7 @@ from gpusamp.models.extensions import LinearExtensions
 from gpusamp.sampling.philox import STREAM_VERSION
 from gpusamp.sampling.plans import Plan, make_plan, version1_kernel
 from gpusamp.sampling.plans.extensions import BoundingPlan
-from gpusamp.sampling.plans.planes import MAX_PLANES
+from gpusamp.sampling.plans.planes import MAX_PLANES, PlanePlan
 from gpusamp.seeds import check_seed, choose_seed
 
 
@@ -136,9 +136,9 @@ def _check_window(model: Any, dynamics: str, kernel: str, spans: Any) -> Window:
     check_model(model)
     check_choice("the dynamics of a window", dynamics, ("heat-bath", "layers"))
     check_choice("the kernel of a window", kernel, ("auto", "planes"))
-    if not model.grid_heights or min(model.shape) < 2 or model.grid_heights[1] > MAX_PLANES:
+    if PlanePlan.obstacle(model, dynamics):
         raise InputError(
             f"windows need the uniform k-heights of a grid or torus, with k <= {MAX_PLANES} and sides of 2 "
             f"or more; not {model}"
         )
-    return Window.of(model.grid_heights[0], spans)
+    return Window.of(model.stencil.grid, spans)

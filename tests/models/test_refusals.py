@@ -80,12 +80,10 @@ def test_the_message_names_the_cause(message):
 
 def test_a_plain_grid_needs_no_tables():
     huge = gs.KHeights(gs.torus(10**6, 10**6), k=2, fixed={})
-    assert huge.grid_heights == (gs.torus(10**6, 10**6), 2)
+    assert huge.stencil.is_plain
     small = gs.KHeights(gs.grid(2, 2), k=2)
     small.join(np.ones((2, 2)), np.zeros((2, 2)))
     assert "system" not in vars(huge) | vars(small)
-    assert gs.KHeights(gs.grid(3, 3), k=2, boundary=0).grid_heights is None
-    assert gs.KHeights(gs.triangular_torus(3, 3), k=2).grid_heights is None
 
 
 def test_later_changes_to_the_input_leave_a_model_alone():

@@ -101,8 +101,8 @@ def _diagram(model: Model, max_entries: int, progress: Progress = silent) -> Dec
     check_model(model)
     while isinstance(model, Weighted):
         model = model.base
-    if model.grid_heights is not None:
-        grid, k = model.grid_heights
+    if (stencil := model.stencil) and stencil.is_plain:
+        grid, k = stencil.grid, stencil.span[1]
         if grid.rows * grid.cols > MAX_GRID_FACES or (k >= 2 and min(grid.shape) > MAX_GRID_WIDTH):
             return None
     from gpusamp.lattice.counting.elimination import eliminate

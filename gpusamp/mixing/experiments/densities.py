@@ -25,10 +25,8 @@ FEW_LEVELS = 16
 def level_shares(model: Model, xp: ModuleType) -> tuple[range, Observable]:
     """The heights that occur, and the (batch, levels) share of each among the sites that can move."""
     moving = _moving(model).ravel()
-    if model.grid_heights:
-        levels = range(model.grid_heights[1] + 1)
-    elif moving.any():
-        levels = range(model.system.bottom.ravel()[moving].min(), model.system.top.ravel()[moving].max() + 1)
+    bottom, top = (heights.ravel()[moving] for heights in model.extremes)
+    levels = range(int(bottom.min()), int(top.max()) + 1) if moving.any() else range(1)
     sites = None if moving.all() else xp.asarray(np.flatnonzero(moving))
 
     def shares(heights: Any) -> Any:
@@ -139,6 +137,4 @@ def _indices(name: str, items: Any, shape: tuple[int, ...]) -> NDArray[np.int64]
 
 
 def _moving(model: Model) -> NDArray[np.bool_]:
-    if model.grid_heights:
-        return np.full(model.shape, model.grid_heights[1] > 0)
-    return model.system.bottom < model.system.top
+    return np.less(*model.extremes)

@@ -162,9 +162,7 @@ def _starting_heights(model: Model, state: Any) -> tuple[str, NDArray]:
             raise InputError(
                 f'the start is not "bottom", "top" or an object of the model: {error}'
             ) from error
-    if model.grid_heights:
-        return state, np.full(model.shape, model.grid_heights[1] * (state == "top"), model.dtype)
-    return state, getattr(model.system, state)
+    return state, model.extremes[state == "top"]
 
 
 def _record(observables: dict[str, Observable], heights: Any) -> Iterator[tuple[str, NDArray]]:

@@ -58,8 +58,10 @@ def unweighted(model: Model) -> Model:
 
 def free_sites(model: Model) -> int:
     """How many sites can move. Those that only move together count once."""
-    if model.grid_heights:
-        return math.prod(model.shape) if model.grid_heights[1] else 0
+    if (stencil := model.stencil) and stencil.step:  # no two sites move only together
+        if stencil.is_pinned:
+            return int(np.less(*stencil.extremes).sum())
+        return math.prod(model.shape) if stencil.lower != stencil.upper else 0
     return model.system.reduction.size
 
 

@@ -5,6 +5,7 @@ A plan depends on the model, the dynamics and the kernel's name, never on the en
 
 from gpusamp.errors import InputError, TooLarge, check_choice
 from gpusamp.lattice.model import Model, check_model
+from gpusamp.models.heights import KHeights
 from gpusamp.sampling.plans.base import Plan
 from gpusamp.sampling.plans.planes import PlanePlan
 from gpusamp.sampling.plans.stencil import StencilPlan
@@ -55,10 +56,8 @@ def version1_kernel(model: Model, dynamics: str) -> str:
 
     Those files depend on this rule, numbers included. To change `auto`, give `make_plan` a rule of its own.
     """
-    if dynamics != "walk" and model.grid_heights:
-        grid, k = model.grid_heights
-        if min(grid.shape) > 1 and k <= VERSION1_MAX_PLANES:
-            return "planes"
+    if _was_on_planes(model, dynamics):
+        return "planes"
     free = model.system.reduction
     if not free.size:
         return "integers"
@@ -68,3 +67,9 @@ def version1_kernel(model: Model, dynamics: str) -> str:
         return "parity" if dynamics == "layers" else "integers"
     is_large = free.size >= VERSION1_MIN_STENCIL
     return "stencil" if is_large and not StencilPlan.obstacle(model, dynamics) else "parity"
+
+
+def _was_on_planes(model: Model, dynamics: str) -> bool:
+    if dynamics == "walk" or not (isinstance(model, KHeights) and model.stencil and model.stencil.is_plain):
+        return False
+    return min(model.shape) > 1 and model.k <= VERSION1_MAX_PLANES

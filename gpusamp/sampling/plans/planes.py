@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.lattice.grid import Grid
+from gpusamp.lattice.grid import SiteArray
 from gpusamp.lattice.model import Model
 from gpusamp.sampling.philox import Purpose
 from gpusamp.sampling.plans.base import Plan
@@ -141,20 +141,19 @@ class PlanePlan(Plan):
     def obstacle(cls, model: Model, dynamics: str) -> str | None:
         if dynamics == "walk":
             return "it moves many faces at once"
-        if not model.grid_heights:
+        if not (model.stencil and model.stencil.is_plain):
             return "it needs the unweighted k-heights of a square grid or torus"
-        grid, k = model.grid_heights
-        if min(grid.shape) < 2 or k > MAX_PLANES:
+        if min(model.shape) < 2 or model.stencil.span[1] > MAX_PLANES:
             return f"it needs sides of 2 or more, and k <= {MAX_PLANES}"
         return None
 
     @classmethod
     def make(cls, model: Model, dynamics: str) -> PlanePlan:
-        assert model.grid_heights
-        return cls.of(*model.grid_heights, layers=dynamics == "layers")
+        assert model.stencil
+        return cls.of(model.stencil.grid, model.stencil.span[1], layers=dynamics == "layers")
 
     @classmethod
-    def of(cls, grid: Grid, k: int, layers: bool) -> PlanePlan:
+    def of(cls, grid: SiteArray, k: int, layers: bool) -> PlanePlan:
         return cls(
             Axis.covering(grid.rows, grid.periodic, BAND, 0, grid.rows),
             Axis.covering(grid.cols, grid.periodic, WORD, 0, grid.cols),

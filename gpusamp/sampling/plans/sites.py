@@ -86,8 +86,8 @@ class Layers(Sites):
 
 def two_valued(model: Model) -> bool:
     """Whether every edge allows just two differences. Then a site has one layer that can move at a time."""
-    if model.grid_heights:  # the answer needs no tables, which may not fit
-        return model.grid_heights[1] <= 1
+    if (stencil := model.stencil) and stencil.is_plain:  # the answer needs no tables, which may not fit
+        return stencil.span[1] <= 1
     return model.system.reduction.two_valued
 
 
