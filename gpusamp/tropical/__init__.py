@@ -1,6 +1,7 @@
 """Tropical inference: one recurrence per graphical model, run over several semirings."""
 
 from gpusamp.errors import TooLarge
+from gpusamp.tropical import kernels
 from gpusamp.tropical.alphabet import MISSING
 from gpusamp.tropical.hmm import HMM, Decoding, Simulation
 from gpusamp.tropical.network import BayesNet, Explanation
@@ -50,6 +51,7 @@ __all__ = [
     "Vertex",
     "closure",
     "inference_functions",
+    "kernels",
     "matmul",
     "matrix_power",
     "minkowski_sum",

@@ -3,7 +3,8 @@
 import contextlib
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from types import ModuleType
@@ -12,7 +13,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from gpusamp.devices import thread_count, worth_compiling
-from gpusamp.errors import check_choice, require
+from gpusamp.errors import InputError, check_choice
 from gpusamp.pool import thread_map
 
 Array: TypeAlias = Any
@@ -30,6 +31,8 @@ class Backend:
     """An array library.
 
     `loop(count, body, state)` applies `state = body(i, state)` for i = 0 .. count - 1.
+    `scan(body, state, items)` applies `state, outputs = body(state, item)` along axis 0 of an array, or of
+    a tuple of arrays. It returns the last state, and the tuple of `outputs`, each stacked.
     `put(array, index, value)` returns the array with that entry set, and may reuse its memory.
     `compile(kernel, *constants)` is `kernel(backend, *constants, *arrays)` as a function of the arrays,
     to be called inside `with precise():`, which turns on 64-bit types for this thread alone.
@@ -38,19 +41,28 @@ class Backend:
     name: str
     xp: ModuleType
     loop: Callable[[Any, Callable[[Any, Any], Any], Any], Any]
+    scan: Callable[[Callable[[Any, Any], Any], Any, Any], Any]
     put: Callable[[Array, Any, Array], Array]
     jit: Callable[[Callable[..., Any]], Callable[..., Any]]
     precise: Callable[[], AbstractContextManager[Any]]
     on_host: bool = True
 
-    @functools.lru_cache(maxsize=128)  # noqa: B019 - there are two backends, and both live for ever
+    @functools.lru_cache(maxsize=128)  # noqa: B019 - the few backends live for ever
     def compile(self, kernel: Callable[..., Any], *constants: Any) -> Callable[..., Any]:
         return self.jit(functools.partial(kernel, self, *constants))
 
-    def place(self, array: np.ndarray) -> Array:
-        """`array` on the device, so that it is copied there once and not for each call of a kernel."""
+    def place(self, arrays: Any, like: Array = None) -> Any:
+        """An array, or a list or tuple of them, on the device: by default JAX's own, or else that of `like`.
+
+        This is an explicit transfer, which JAX's transfer guard allows, and it keeps 64-bit types.
+        """
+        if self is NUMPY:
+            return arrays
+        import jax
+
+        devices = () if like is None or is_traced(like) else like.devices()
         with self.precise():
-            return self.xp.asarray(array)
+            return jax.device_put(arrays, next(iter(devices)) if len(devices) == 1 else None)
 
     def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
         """Yield `work(job)` for each job in order, with 64-bit types on. JAX on a CPU uses threads."""
@@ -74,31 +86,47 @@ def _loop(count: int, body: Callable[[int, Any], Any], state: Any) -> Any:
     return state
 
 
+def _scan(body: Callable[[Any, Any], Any], state: Any, items: Any) -> tuple[Any, tuple[np.ndarray, ...]]:
+    history = []
+    for item in zip(*items, strict=True) if isinstance(items, tuple) else items:
+        state, outputs = body(state, item)
+        history.append(outputs)
+    return state, tuple(np.array(column) for column in zip(*history, strict=True))
+
+
 def _put(array: np.ndarray, index: Any, value: np.ndarray) -> np.ndarray:
     array[index] = value
     return array
 
 
-NUMPY = Backend("numpy", np, _loop, _put, jit=lambda kernel: kernel, precise=contextlib.nullcontext)
+NUMPY = Backend("numpy", np, _loop, _scan, _put, jit=lambda kernel: kernel, precise=contextlib.nullcontext)
+
+
+def _jax_backend() -> Backend:
+    import jax
+
+    return _jax_on(jax.default_backend() == "cpu")
 
 
 @functools.cache
-def _jax_backend() -> Backend:
+def _jax_on(host: bool) -> Backend:
+    """A gradient recomputes each step of a scan, and so stores only the states."""
     import jax
 
     return Backend(
         "jax",
         jax.numpy,
         loop=lambda count, body, state: jax.lax.fori_loop(0, count, body, state),
+        scan=lambda body, state, items: jax.lax.scan(jax.checkpoint(body, prevent_cse=False), state, items),
         put=lambda array, index, value: jax.lax.dynamic_update_index_in_dim(array, value, index, 0),
         jit=jax.jit,
         precise=lambda: jax.enable_x64(True),
-        on_host=jax.default_backend() == "cpu",
+        on_host=host,
     )
 
 
 def choose_backend(name: str, operations: float = math.inf, *, calls: int = 0, kernels: float = 1) -> Backend:
-    """The backend called `name`. "auto" is JAX if that is installed and the job is `worth_compiling`.
+    """The backend called `name`. "auto" is JAX if that can be imported and the job is `worth_compiling`.
 
     >>> choose_backend("auto", operations=1000).name
     'numpy'
@@ -106,13 +134,64 @@ def choose_backend(name: str, operations: float = math.inf, *, calls: int = 0, k
     check_choice("backend", name, BACKENDS)
     if name == "numpy" or (name == "auto" and not worth_compiling(operations, calls=calls, kernels=kernels)):
         return NUMPY
-    if name == "jax":
-        require("jax", "backend='jax'")
     try:
         import jax  # noqa: F401
-    except ImportError:
+    except ImportError as error:
+        if name == "jax":
+            raise InputError(f"backend='jax' needs jax, which cannot be imported: {error}") from error
         return NUMPY
     return _jax_backend()
+
+
+def is_jax(value: object) -> bool:
+    """Whether `value` is a JAX array or tracer. Asking does not import JAX."""
+    return isinstance(value, getattr(sys.modules.get("jax"), "Array", ()))
+
+
+def is_traced(value: object) -> bool:
+    """Whether `value` stands for an array inside `jit`, `vmap` or `grad`, so that it cannot be read."""
+    return is_jax(value) and isinstance(value, sys.modules["jax"].core.Tracer)
+
+
+def first_jax(*given: Any) -> Array | None:
+    """The first JAX array that is one of `given`, or an item or value of one; or None."""
+    if not sys.modules.get("jax"):
+        return None
+    for value in given:
+        items = value.values() if isinstance(value, Mapping) else value
+        for item in items if isinstance(value, Mapping | list | tuple) else [value]:
+            if type(item) not in (int, float, str) and is_jax(item):
+                return item
+    return None
+
+
+def backend_of(*arrays: Any) -> Backend:
+    """JAX if any of `arrays` is a JAX array, and otherwise NumPy."""
+    return _jax_backend() if any(map(is_jax, arrays)) else NUMPY
+
+
+def returned(result: Any, like: Array | None) -> Any:
+    """The arrays and floats in `result`, as JAX arrays on the device of `like`; or in NumPy, if that is None.
+
+    JAX arrays come in the caller's types, which have 32 bits unless `jax_enable_x64` is on. So call this
+    outside `precise()`. Lists, tuples and dicts keep their form.
+    """
+    if not sys.modules.get("jax"):
+        return result
+    import jax
+
+    if like is None:
+        return jax.tree.map(lambda leaf: np.array(jax.device_get(leaf)) if is_jax(leaf) else leaf, result)
+    backend = _jax_backend()
+
+    def convert(leaf: Any) -> Array:
+        dtype = jax.dtypes.canonicalize_dtype(np.result_type(leaf))
+        if not is_jax(leaf):
+            return backend.place(np.asarray(leaf, dtype), like)
+        with backend.precise():
+            return backend.place(leaf.astype(dtype), like)
+
+    return jax.tree.map(convert, result)
 
 
 def power_of_two(size: int) -> int:

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpusamp.tropical.backend import Array
+from gpusamp.tropical.backend import Array, is_jax
 
 FAN_IN = 16
 
@@ -60,24 +60,34 @@ def first_least(*terms: Array) -> Array:
     return index
 
 
+def constant(array: Array) -> Array:
+    """`array`, which differentiation takes for a constant."""
+    if not is_jax(array):
+        return array
+    from jax.lax import stop_gradient
+
+    return stop_gradient(array)
+
+
 def finite_or_zero(costs: Array) -> Array:
     """What can be subtracted from `costs` without making inf - inf."""
     return costs.__array_namespace__().where(costs < math.inf, costs, 0.0)
 
 
 def soft_least(*terms: Array) -> Array:
-    """-log of the sum of exp(-cost), which is inf exactly when every cost is."""
-    best = least(*terms)
+    """-log of the sum of exp(-cost), which is inf exactly when every cost is. Its gradient there is 0."""
+    best = least(*map(constant, terms))
     xp, shift, count = best.__array_namespace__(), finite_or_zero(best), len(terms[0])
     if _in_numpy(terms) or count > FAN_IN:
         mass = xp.exp(shift - _sum(terms)).sum(axis=0)
     else:
         mass = sum(xp.exp(shift - _sum(terms, at)) for at in range(count))
-    return best - xp.log(xp.where(best < math.inf, mass, 1.0))
+    return best - xp.log(xp.where(mass == 0, 1.0, mass))
 
 
 def shares(costs: Array) -> Array:
     """exp(-cost), scaled to sum to 1; or zeros, where every cost is inf."""
     xp = costs.__array_namespace__()
-    mass = xp.exp(finite_or_zero(least(costs)) - costs)
-    return mass / xp.maximum(mass.sum(axis=0), 1.0)
+    mass = xp.exp(finite_or_zero(least(constant(costs))) - costs)
+    total = mass.sum(axis=0)
+    return mass / xp.where(total == 0, 1.0, total)

@@ -12,21 +12,27 @@ from fractions import Fraction
 
 import numpy as np
 
+from gpusamp.tropical.backend import Array
+
 RESOLUTION = 2.0**-44
 """The step to which costs are rounded. Sums of its multiples are exact in float64 below `_EXACT_BELOW`."""
 
 _EXACT_BELOW = 512
+_SINGLE_RESOLUTION = 2.0**-18  # in float32, where sums of its multiples are exact below 64
 _DIGITS = 8  # significant digits of a short decimal
 _LARGEST_TERM = 10**4  # numerator or denominator of a simple fraction
 _MOST_FACTORED = 1000  # different costs in one model; each takes up to a millisecond
 _MOST_PARTS = 2**15  # rounding 1/n to `RESOLUTION` changes it by less than one part in 10^9 up to this n
 
 
-def on_grid(*tables: np.ndarray) -> list[np.ndarray]:
+def on_grid(*tables: Array) -> list[Array]:
     """The costs, rounded to multiples of `RESOLUTION`; or of a finer step, if all of them are below 1."""
-    largest = max(np.abs(table).max(initial=0.0, where=table < math.inf) for table in tables)
-    step = math.ldexp(RESOLUTION, min(max(math.frexp(largest)[1], -900), 0))
-    return [np.rint(table / step) * step for table in tables]
+    xp, dtype = tables[0].__array_namespace__(), tables[0].dtype
+    resolution = _SINGLE_RESOLUTION if dtype == np.float32 else RESOLUTION
+    largest = xp.stack([abs(table).max(initial=0.0, where=table < math.inf) for table in tables]).max()
+    largest = xp.clip(largest, np.finfo(dtype).smallest_normal / resolution, 0.5)
+    step = resolution * (largest / xp.frexp(largest)[0])  # the quotient is the next power of two
+    return [xp.rint(table / step) * step for table in tables]
 
 
 @functools.lru_cache(maxsize=4 * _MOST_FACTORED)
