@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare
 
+from gpusamp.sampling.engines.cpu.philox import BLOCKS, fill_by_block, fill_by_word
 from gpusamp.sampling.engines.numpy.integers import geometric_below, uniform_below
 from gpusamp.sampling.engines.numpy.parity import coins
 from gpusamp.sampling.engines.numpy.planes import _dice
@@ -22,6 +23,22 @@ def test_philox_gives_the_published_vectors(vector):
     counter, key, expected = ([int(word, 16) for word in text.split()] for text in vector)
     place, time = counter[3] << 32 | counter[1], counter[2] << 32 | counter[0]
     assert block(key[1] << 32 | key[0], place, time).tolist() == expected
+
+
+@pytest.mark.parametrize("count", [1, 32, 33, 64, 65, 160])
+@pytest.mark.parametrize("first", [7 << 32, 2**32 - 1, 2**32 - 64, 2**32 - 100])
+def test_the_cpu_fills_whole_runs_of_blocks_and_no_more(count, first):
+    seed, time, rounded = np.uint64(2**64 - 3), np.uint64(2**57 + 5), -(-count // BLOCKS) * BLOCKS
+    places = np.arange(first, first + rounded, dtype=np.uint64)
+    expected = block(int(seed), places, int(time))
+    by_block, by_word = np.zeros((2, 1024), np.uint32)
+    fill_by_block(by_block, places[0], count, seed, time)
+    words = np.stack([places, places >> 32]).astype(np.uint32)
+    fill_by_word(by_word, words, 0, count, bool(words[1, 0] == words[1, -1]), seed, time)
+    assert np.array_equal(np.trim_zeros(by_block), expected.ravel())
+    assert np.array_equal(
+        np.trim_zeros(by_word), expected.reshape(-1, 8, 4).swapaxes(1, 2)[:, [0, 2, 1, 3]].ravel()
+    )
 
 
 def test_the_four_dice_that_share_spare_digits_are_uniform_and_independent():

@@ -1,4 +1,4 @@
-"""Philox4x32-10 on 32 counters at once: enough to hide the latency of its chain of multiplications.
+"""Philox4x32-10 on many counters at once, to hide the latency of its chain of multiplications.
 
 Random bits are at least half the cost of sampling, so the lanes are arranged for the fewest instructions. A
 processor multiplies the even lanes and the odd lanes apart, and the cheapest way to gather the halves of the
@@ -7,33 +7,51 @@ the swapped order: each round crosses `a` and `c` over, and so swaps one into th
 """
 
 import numpy as np
-from numba import uint32, uint64
+from numba import int64, uint32, uint64
 
 from gpusamp.sampling.engines.cpu.batch import Words
-from gpusamp.sampling.engines.cpu.simd import Vec, convert, inline, kernel, load, shuffle, splat, store, view
+from gpusamp.sampling.engines.cpu.simd import (
+    HAS_AVX512,
+    Vec,
+    convert,
+    inline,
+    kernel,
+    load,
+    shuffle,
+    splat,
+    store,
+    view,
+)
 from gpusamp.sampling.philox import KEY_STEPS, LOW, MULTIPLIERS
 
 BLOCKS = 32
-"""Blocks made at once. Every fill rounds its count up to a multiple of this."""
+"""Every fill rounds its count of blocks up to a multiple of this."""
 BUFFER = 256
 """Blocks made in advance: few enough to stay in the nearest cache."""
-
-_FOURS = range(0, BLOCKS, 4)
-_low_halves = shuffle([four + i for four in _FOURS for i in (0, 2, BLOCKS, BLOCKS + 2)])
-_high_halves = shuffle([four + i for four in _FOURS for i in (1, 3, BLOCKS + 1, BLOCKS + 3)])
-_swapped = shuffle([four + i for four in _FOURS for i in (0, 2, 1, 3)])
+WIDE = 2 * BLOCKS if HAS_AVX512 else BLOCKS
+"""Blocks made at once while so many are left. Fewer than four registers a word leave the multipliers idle."""
 
 
-def _alternate(run: int, lanes: int) -> Vec:
-    """The shuffle that takes `run` lanes from each of two vectors in turn."""
+def _in_fours(first: list[int], second: list[int]) -> Vec:
+    """The shuffle that takes these lanes from every four of two vectors."""
     return shuffle(
-        [first + side + i for first in range(0, lanes, run) for side in (0, lanes) for i in range(run)]
+        lambda lanes: [four + i for four in range(0, lanes, 4) for i in first + [lanes + j for j in second]]
     )
 
 
-_by_eights, _by_sixteens = _alternate(8, BLOCKS), _alternate(16, 2 * BLOCKS)
-_by_ones, _by_twos = _alternate(1, BLOCKS), _alternate(2, 2 * BLOCKS)
-_STEPS = np.arange(BLOCKS, dtype=np.uint64)
+def _alternate(run: int) -> Vec:
+    """The shuffle that takes `run` lanes from each of two vectors in turn."""
+    return shuffle(
+        lambda lanes: [
+            at + side + i for at in range(0, lanes, run) for side in (0, lanes) for i in range(run)
+        ]
+    )
+
+
+_low_halves, _high_halves = _in_fours([0, 2], [0, 2]), _in_fours([1, 3], [1, 3])
+_swapped = _in_fours([0, 2, 1, 3], [])
+_by_ones, _by_twos, _by_eights, _by_sixteens = map(_alternate, (1, 2, 8, 16))
+_STEPS = np.arange(WIDE, dtype=np.uint32)
 
 
 @inline
@@ -53,19 +71,32 @@ def _round(words: tuple[Vec, ...], seed: int, number: int) -> tuple[Vec, ...]:
 
 @inline
 def _blocks(seed: int, low: Vec, high: Vec, time: int) -> tuple[Vec, ...]:
-    x = splat(uint32(time), BLOCKS), low, splat(uint32(time >> 32), BLOCKS), _swapped(high, high)
+    """The four words at each place. If `high` is the same in a whole loop, 4 of the 20 products leave it."""
+    zero = low & 0
+    x = zero | time, low, zero | time >> 32, _swapped(high, high)
     x = _round(_round(_round(_round(_round(x, seed, 0), seed, 1), seed, 2), seed, 3), seed, 4)
     a, b, c, d = _round(_round(_round(_round(_round(x, seed, 5), seed, 6), seed, 7), seed, 8), seed, 9)
     return a, b, _swapped(c, c), _swapped(d, d)
 
 
+@inline
+def _store_by_block(out: Words, at: int, words: tuple[Vec, ...]) -> None:
+    store(out, at, _by_twos(_by_ones(words[0], words[1]), _by_ones(words[2], words[3])))
+
+
 @kernel
 def fill_by_block(out: Words, place: int, count: int, seed: int, time: int) -> None:
     """The blocks of `count` consecutive places, one after the other."""
-    for i in range(0, count, BLOCKS):
-        places = load(_STEPS, 0, BLOCKS) + (place + uint64(i))
-        a, b, c, d = _blocks(seed, convert(places, uint32), convert(places >> 32, uint32), time)
-        store(out, 4 * i, _by_twos(_by_ones(a, b), _by_ones(c, d)))
+    done, high = 0, uint32(uint64(place) >> 32)
+    before_carry = LOW + 1 - int64(uint32(place))
+    while done + WIDE - BLOCKS < count and done + WIDE <= before_carry:
+        low = load(_STEPS, 0, WIDE) + place + done
+        _store_by_block(out, 4 * done, _blocks(seed, low, splat(high, WIDE), time))
+        done += WIDE
+    for i in range(done, count, BLOCKS):
+        places = convert(load(_STEPS, 0, BLOCKS), uint64) + place + i
+        words = _blocks(seed, convert(places, uint32), convert(places >> 32, uint32), time)
+        _store_by_block(out, 4 * i, words)
 
 
 @inline
@@ -80,11 +111,12 @@ def fill_by_word(out: Words, places: Words, start: int, stop: int, near: bool, s
     `places` has a row of low words and one of high words. `near` says that the high words are all equal, so
     that the compiler can move much of the first three rounds out of the loop.
     """
+    done = start
     if near:
-        high = splat(places[1, start], BLOCKS)
-        for i in range(start, stop, BLOCKS):
-            _store_by_word(out, 4 * (i - start), _blocks(seed, load(places, i, BLOCKS), high, time))
-    else:
-        for i in range(start, stop, BLOCKS):
-            high = load(places[1], i, BLOCKS)
-            _store_by_word(out, 4 * (i - start), _blocks(seed, load(places, i, BLOCKS), high, time))
+        high = splat(places[1, start], WIDE)
+        while done + WIDE - BLOCKS < stop:
+            _store_by_word(out, 4 * (done - start), _blocks(seed, load(places, done, WIDE), high, time))
+            done += WIDE
+    for i in range(done, stop, BLOCKS):
+        words = _blocks(seed, load(places, i, BLOCKS), load(places[1], i, BLOCKS), time)
+        _store_by_word(out, 4 * (i - start), words)

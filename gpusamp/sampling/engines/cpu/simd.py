@@ -14,6 +14,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
@@ -22,6 +23,8 @@ from gpusamp.compiling import compiled
 Vec: TypeAlias = Any
 """A vector value inside a kernel."""
 CACHE_LINE = 64
+HAS_AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
+"""Whether kernels are compiled for 32 registers of 512 bits. Numba's cache is keyed by the same features."""
 
 # Kernels allocate nothing, so they need none of Numba's atomic reference counts (`_nrt`).
 kernel = partial(compiled, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
@@ -250,6 +253,16 @@ def any_set(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def mask_of(_: Any, condition: Any) -> Any:
+    """A uint64 whose bit `i` is lane `i` of a comparison."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.zext(builder.bitcast(args[0], ir.IntType(condition.lanes)), ir.IntType(64))
+
+    return types.uint64(condition), emit
+
+
+@intrinsic
 def view(_: Any, vector: Any, dtype: Any) -> Any:
     """The same bits, as lanes of another type."""
     result = Vector(dtype.instance_type, vector.lanes * vector.dtype.bitwidth // dtype.instance_type.bitwidth)
@@ -260,12 +273,15 @@ def view(_: Any, vector: Any, dtype: Any) -> Any:
     return result(vector, dtype), emit
 
 
-def shuffle(lanes: list[int] | None) -> Any:
-    """A function of two like vectors, which picks these lanes from the first followed by the second."""
+def shuffle(lanes: list[int] | Callable[[int], list[int]]) -> Any:
+    """A function of two like vectors, which picks these lanes from the first followed by the second.
+
+    For vectors of any length, `lanes` is a function of that length.
+    """
 
     @intrinsic
     def pick(_: Any, first: Any, second: Any) -> Any:
-        chosen = lanes or list(range(2 * first.lanes))
+        chosen = lanes(first.lanes) if callable(lanes) else lanes
 
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             return _pick(builder, args[0], args[1], chosen)
@@ -275,5 +291,5 @@ def shuffle(lanes: list[int] | None) -> Any:
     return pick
 
 
-concatenate = shuffle(None)
+concatenate = shuffle(lambda lanes: list(range(2 * lanes)))
 swap_halves = shuffle([4, 5, 6, 7, 0, 1, 2, 3])
