@@ -73,6 +73,17 @@ class PlanePartitions(Model):
         times = np.nonzero(np.diff(gaps - self._leftmost_gaps, axis=1))[1].reshape(self.a, self.b)
         return np.arange(self.b) + self.c - times
 
+    def corners(self) -> Ints:
+        """Where the cubes are in `hexagon`, as flat indices of its heights.
+
+        The cube at height k of the stack (i, j) is at entry (i - k + c - 1, j - k + c - 1). An entry that
+        no cube has is 0, which is on the rim.
+        """
+        x, y = np.ogrid[1 - self.c : self.a, 1 - self.c : self.b]
+        row = y + self.c
+        col = self.c // 2 + self.a - (x - y) - row // 2
+        return np.where((-self.b < x - y) & (x - y < self.a), row * self.hexagon.shape[1] + col, 0)
+
     def picture(self, heights: NDArray) -> Picture:
         if (lozenges := (self.a + self.c) * (self.b + self.c)) > _MOST_LOZENGES_DRAWN:
             return HeightMap(heights, 0, self.c)

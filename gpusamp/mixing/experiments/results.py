@@ -15,6 +15,7 @@ from gpusamp.errors import InputError
 from gpusamp.io.output import PathLike
 from gpusamp.io.tidy import write_csv
 from gpusamp.lattice.model import Model, Weighted
+from gpusamp.sampling.plans.hexagon import HexagonPlan
 from gpusamp.sampling.run import Run
 
 Row: TypeAlias = dict[str, object]
@@ -36,7 +37,8 @@ class Setting:
     @classmethod
     def of(cls, run: Run) -> Setting:
         assert isinstance(run.model, Model)
-        return cls(run.model, run.dynamics, run.kernel, run.seed, free_sites(run.model), run.plan.ticks)
+        sites = run.plan.size if isinstance(run.plan, HexagonPlan) else free_sites(run.model)
+        return cls(run.model, run.dynamics, run.kernel, run.seed, sites, run.plan.ticks)
 
     def __repr__(self) -> str:
         return f"{self.model}; {self.dynamics}, kernel {self.kernel}, seed {self.seed}"

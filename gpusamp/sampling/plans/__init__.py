@@ -7,13 +7,23 @@ from gpusamp.errors import InputError, TooLarge, check_choice
 from gpusamp.lattice.model import Model, check_model
 from gpusamp.models.heights import KHeights
 from gpusamp.sampling.plans.base import Plan
+from gpusamp.sampling.plans.hexagon import HexagonParityPlan, HexagonStencilPlan, hexagon_if_faster
 from gpusamp.sampling.plans.planes import PlanePlan
 from gpusamp.sampling.plans.stencil import StencilPlan
 from gpusamp.sampling.plans.tables import IntegerPlan, ParityPlan, WalkPlan
 
 DYNAMICS = ("heat-bath", "layers", "walk")
 PLANS: dict[str, type[Plan]] = {
-    plan.name: plan for plan in (PlanePlan, StencilPlan, ParityPlan, IntegerPlan, WalkPlan)
+    plan.name: plan
+    for plan in (
+        PlanePlan,
+        StencilPlan,
+        ParityPlan,
+        HexagonStencilPlan,
+        HexagonParityPlan,
+        IntegerPlan,
+        WalkPlan,
+    )
 }
 KERNELS = tuple(PLANS)
 
@@ -34,7 +44,7 @@ def make_plan(model: Model, dynamics: str, kernel: str = "auto") -> Plan:
     check_choice("dynamics", dynamics, DYNAMICS)
     check_choice("kernel", kernel, ("auto", *KERNELS))
     if kernel == "auto":
-        kernel = version1_kernel(model, dynamics)
+        kernel = auto_kernel(model, dynamics)
     if obstacle := PLANS[kernel].obstacle(model, dynamics):
         able = [name for name, plan in PLANS.items() if _can_run(plan, model, dynamics)]
         raise InputError(
@@ -49,6 +59,13 @@ def _can_run(plan: type[Plan], model: Model, dynamics: str) -> bool:
         return not plan.obstacle(model, dynamics)
     except TooLarge:  # it needs tables that do not fit
         return False
+
+
+def auto_kernel(model: Model, dynamics: str) -> str:
+    """The name of the kernel that `auto` stands for."""
+    if dynamics != "walk" and (hexagon := hexagon_if_faster(model)):
+        return f"hexagon-{version1_kernel(hexagon, dynamics)}"
+    return version1_kernel(model, dynamics)
 
 
 def version1_kernel(model: Model, dynamics: str) -> str:

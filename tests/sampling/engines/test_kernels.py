@@ -49,7 +49,7 @@ def brute_force_law(model):
 def test_each_engine_has_a_class_for_each_plan(engine):
     kernels = make_engine(engine).kernels
     assert set(kernels) == set(KERNELS)
-    assert len(set(kernels.values())) == len(KERNELS)
+    assert len(set(kernels.values())) == len({name.removeprefix("hexagon-") for name in KERNELS})
 
 
 @every_choice

@@ -17,6 +17,8 @@ class CpuEngine(Engine):
         "planes": planes.PlaneKernel,
         "stencil": stencil.StencilKernel,
         "parity": parity.ParityKernel,
+        "hexagon-stencil": stencil.StencilKernel,
+        "hexagon-parity": parity.ParityKernel,
         "integers": integers.IntegerKernel,
         "walk": walk.WalkKernel,
     }

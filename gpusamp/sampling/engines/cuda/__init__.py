@@ -16,6 +16,8 @@ class CudaEngine(Engine):
         "planes": planes.PlaneKernel,
         "stencil": stencil.StencilKernel,
         "parity": parity.ParityKernel,
+        "hexagon-stencil": stencil.StencilKernel,
+        "hexagon-parity": parity.ParityKernel,
         "integers": integers.IntegerKernel,
         "walk": walk.WalkKernel,
     }

@@ -14,6 +14,8 @@ class NumpyEngine(Engine):
         "planes": planes.PlaneKernel,
         "stencil": stencil.StencilKernel,
         "parity": parity.ParityKernel,
+        "hexagon-stencil": stencil.StencilKernel,
+        "hexagon-parity": parity.ParityKernel,
         "integers": integers.IntegerKernel,
         "walk": walk.WalkKernel,
     }

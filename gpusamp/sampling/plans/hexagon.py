@@ -1,0 +1,120 @@
+"""Plane partitions, run as the lozenge tilings of their hexagon.
+
+A stack of cubes has many choices, but a corner of the hexagon has two: the one cube that could be added or
+removed there. So the kernels on parity bits apply. They read the random bits that they would read for
+`model.hexagon`, and the samples are the same tilings.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from types import ModuleType
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpusamp.lattice.model import Model, Weighted
+from gpusamp.models.partitions import PlanePartitions
+from gpusamp.sampling.plans.sites import Sites
+from gpusamp.sampling.plans.stencil import StencilPlan
+from gpusamp.sampling.plans.tables import ParityPlan
+
+SPEED_UP = 30
+"""About how many corners of a hexagon move in the time that one stack of cubes is redrawn."""
+
+
+@dataclass(frozen=True, eq=False)
+class Corners(Sites):
+    """The free corners of a hexagon, whose levels stand for a partition in the box of `height`.
+
+    The cubes (i, j, k) with i - k = x and j - k = y hide each other, at one corner. That corner is free site
+    `site[x + height - 1, y + height - 1]`, and its level says how many of them are there.
+    """
+
+    height: int
+    site: NDArray[np.int64]
+
+    @staticmethod
+    def of_box(box: PlanePartitions, log_weights: NDArray[np.float64] | None) -> Corners:
+        free = box.hexagon.system.reduction
+        corners = Corners(np.zeros(box.shape, box.dtype), free, None, box.c, free.site_of[box.corners()])
+        if log_weights is None:
+            return corners
+        logs = np.zeros(free.size)
+        for k in range(box.c):
+            logs[corners.site[corners._layer(k)]] = log_weights
+        return replace(corners, log_weights=logs)
+
+    def levels(self, heights: NDArray) -> NDArray:
+        levels = np.zeros(self.free.size, np.int64)
+        for k in range(self.height):
+            levels[self.site[self._layer(k)]] += heights > k
+        return levels
+
+    def heights(self, xp: ModuleType, levels: Any) -> Any:
+        x, y = np.indices(self.site.shape) - (self.height - 1)
+        lowest = np.maximum(-np.minimum(x, y), 0).astype(self.bottom.dtype)  # the k of a corner's first cube
+        # The samples go along the last axis, so that the slices of a small box are still long runs.
+        tops = xp.take(levels.T.astype(self.bottom.dtype, order="C"), xp.asarray(self.site), axis=0)
+        tops += xp.asarray(lowest[..., None])
+        stacks = xp.zeros((*self.bottom.shape, len(levels)), self.bottom.dtype)
+        for k in range(self.height):
+            stacks += tops[self._layer(k)] > k
+        return stacks.transpose(2, 0, 1).copy()
+
+    def _layer(self, k: int) -> tuple[slice, ...]:
+        """The part of `site` at which the cubes (i, j, k) are."""
+        first = self.height - 1 - k
+        return tuple(slice(first, first + side) for side in self.bottom.shape)
+
+
+class HexagonPlan(ParityPlan):
+    """Makes the plan that follows it among the bases of a class run plane partitions as their hexagon."""
+
+    @classmethod
+    def obstacle(cls, model: Model, dynamics: str) -> str | None:
+        if not (box := _box(model)) or not box.c:
+            return "it needs the plane partitions of a box that has room for a cube"
+        if not _weighs_diagonals(model):
+            return "it needs weights that are the same along each diagonal, q[i, j] = q[i + 1, j + 1]"
+        return super().obstacle(box.hexagon, dynamics)
+
+    @classmethod
+    def make(cls, model: Model, dynamics: str) -> Self:
+        box = _box(model)
+        assert box is not None
+        return replace(super().make(box.hexagon, dynamics), sites=Corners.of_box(box, model.log_weights))
+
+
+class HexagonStencilPlan(HexagonPlan, StencilPlan):
+    name = "hexagon-stencil"
+
+
+class HexagonParityPlan(HexagonPlan):
+    name = "hexagon-parity"
+
+
+def hexagon_if_faster(model: Model) -> Model | None:
+    """The hexagon of these plane partitions, if it is faster to sample than their stacks of cubes.
+
+    Either takes about as many sweeps as the square of its longest side. So the stacks win in a tall box.
+    """
+    if not (box := _box(model)) or box.c < 2 or not _weighs_diagonals(model):
+        return None
+    a, b, c = box.a, box.b, box.c
+    corner_moves, stack_moves = (a * b + b * c + c * a) * max(a, b, c) ** 2, a * b * max(a, b) ** 2
+    return box.hexagon if corner_moves <= SPEED_UP * stack_moves else None
+
+
+def _box(model: Model) -> PlanePartitions | None:
+    """The plane partitions that `model` is, apart from its weights."""
+    if isinstance(model, Weighted):
+        return _box(model.base)
+    return model if isinstance(model, PlanePartitions) else None
+
+
+def _weighs_diagonals(model: Model) -> bool:
+    """Whether the cubes that share a corner of the hexagon all have the same weight."""
+    logs = model.log_weights
+    return logs is None or np.array_equal(logs[1:, 1:], logs[:-1, :-1])
