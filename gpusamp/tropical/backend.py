@@ -33,6 +33,8 @@ class Backend:
     `loop(count, body, state)` applies `state = body(i, state)` for i = 0 .. count - 1.
     `scan(body, state, items)` applies `state, outputs = body(state, item)` along axis 0 of an array, or of
     a tuple of arrays. It returns the last state, and the tuple of `outputs`, each stacked.
+    `loop_while(condition, body, state)` applies `state = body(state)` as long as `condition(state)` holds.
+    `add_at(array, places, values)` is `np.add.at` on a flat array, which it returns and may reuse.
     `put(array, index, value)` returns the array with that entry set, and may reuse its memory.
     `compile(kernel, *constants)` is `kernel(backend, *constants, *arrays)` as a function of the arrays,
     to be called inside `with precise():`, which turns on 64-bit types for this thread alone.
@@ -45,6 +47,8 @@ class Backend:
     put: Callable[[Array, Any, Array], Array]
     jit: Callable[[Callable[..., Any]], Callable[..., Any]]
     precise: Callable[[], AbstractContextManager[Any]]
+    loop_while: Callable[[Callable[[Any], Any], Callable[[Any], Any], Any], Any]
+    add_at: Callable[[Array, Array, Array], Array]
     on_host: bool = True
 
     @functools.lru_cache(maxsize=128)  # noqa: B019 - the few backends live for ever
@@ -99,7 +103,28 @@ def _put(array: np.ndarray, index: Any, value: np.ndarray) -> np.ndarray:
     return array
 
 
-NUMPY = Backend("numpy", np, _loop, _scan, _put, jit=lambda kernel: kernel, precise=contextlib.nullcontext)
+def _loop_while(condition: Callable[[Any], Any], body: Callable[[Any], Any], state: Any) -> Any:
+    while condition(state):
+        state = body(state)
+    return state
+
+
+def _add_at(array: np.ndarray, places: np.ndarray, values: np.ndarray) -> np.ndarray:
+    np.add.at(array, places, values)
+    return array
+
+
+NUMPY = Backend(
+    "numpy",
+    np,
+    _loop,
+    _scan,
+    _put,
+    jit=lambda kernel: kernel,
+    precise=contextlib.nullcontext,
+    loop_while=_loop_while,
+    add_at=_add_at,
+)
 
 
 def _jax_backend() -> Backend:
@@ -121,6 +146,8 @@ def _jax_on(host: bool) -> Backend:
         put=lambda array, index, value: jax.lax.dynamic_update_index_in_dim(array, value, index, 0),
         jit=jax.jit,
         precise=lambda: jax.enable_x64(True),
+        loop_while=jax.lax.while_loop,
+        add_at=lambda array, places, values: array.at[places].add(values, wrap_negative_indices=False),
         on_host=host,
     )
 

@@ -3,7 +3,7 @@
 import itertools
 import math
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, TypeAlias
 
@@ -19,6 +19,7 @@ from gpusamp.tropical.polytopes.cone import Costs
 from gpusamp.tropical.polytopes.family import Family, Group
 from gpusamp.tropical.polytopes.layout import ONE, ChainLayout, Layout, NetworkLayout, Table, Variable
 from gpusamp.tropical.polytopes.limits import format_count
+from gpusamp.tropical.polytopes.symmetry import relabellings
 from gpusamp.tropical.rounding import exact_costs
 from gpusamp.tropical.tree import Tree
 
@@ -98,6 +99,13 @@ class HMMFamily(Family):
         observed = _encode(Alphabet(self.symbols), obs)
         return self.layout(len(observed)), observed
 
+    def _relabellings(self) -> Iterator[np.ndarray]:
+        k = len(self.states)
+        for order in relabellings([k, len(self.symbols)], [(0, 0), (0, 1)] + [(0,)] * bool(self.initial)):
+            yield order
+            if not self.initial:  # reading the chain backwards transposes the transitions
+                yield np.concatenate([order[: k * k].reshape(k, k).T.ravel(), order[k * k :]])
+
 
 def _exact_entries(hmm: HMM) -> np.ndarray:
     """The exact costs of the transitions, the emissions and the starts, in one row."""
@@ -125,6 +133,7 @@ class TreeFamily(Family):
         prefixes = ["s"] if shared else [f"s{node}_" for node in range(1, count)]
         tables = [(prefix, [self.states] * 2) for prefix in prefixes]
         super().__init__(_entries(tables + [("p", [self.states])] * bool(root)))
+        self._tables = [(0, 0)] * len(prefixes) + [(0,)] * bool(root)
 
         inner = sorted(set(range(count)) - set(leaves))
         number = {node: place for place, node in enumerate(inner + leaves)}
@@ -142,6 +151,9 @@ class TreeFamily(Family):
 
     def observe(self, obs: Any) -> tuple[Layout, tuple[int, ...]]:
         return self._layout, _encode(Alphabet(self.states, gaps="-"), _in_order(self._layout, obs))
+
+    def _relabellings(self) -> Iterator[np.ndarray]:
+        return relabellings([len(self.states)], self._tables)
 
 
 class NetworkFamily(Family):
@@ -197,6 +209,7 @@ class NetworkFamily(Family):
             tables,
             tuple(order),
         )
+        self._tables = [table.scope for table in tables]
         self._with_children = {parent for scope in scopes for parent in scope[:-1]}
 
     @staticmethod
@@ -215,6 +228,10 @@ class NetworkFamily(Family):
             if observed[-1] == MISSING and variable.name in self._with_children:
                 raise InputError(f"{variable.name} is missing but has children; leave it out of observed")
         return self._layout, tuple(observed)
+
+    def _relabellings(self) -> Iterator[np.ndarray]:
+        variables = self._layout.hidden + self._layout.observed
+        return relabellings([len(variable.states) for variable in variables], self._tables)
 
 
 def _names(what: str, states: States) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ from gpusamp.tropical.polytopes.integers import narrow, over_one_denominator, ra
 from gpusamp.tropical.polytopes.layout import Layout
 from gpusamp.tropical.polytopes.polynomial import Polynomial
 from gpusamp.tropical.polytopes.propagation import Monomials, expand
+from gpusamp.tropical.polytopes.symmetry import Symmetries
 from gpusamp.tropical.rounding import floats_with_equal_sums
 
 Group: TypeAlias = str | Sequence[str]
@@ -138,6 +139,28 @@ class Family(abc.ABC):
         possible = np.array([value != math.inf for value in self._values])
         return Monomials(self.parameters, points, possible, denominator)
 
+    @functools.cached_property
+    def symmetries(self) -> Symmetries:
+        """The permutations of the coordinates that rename states, and respect what is tied or fixed.
+
+        >>> from gpusamp.tropical import HMMFamily
+        >>> len(HMMFamily().symmetries), len(HMMFamily().fix(s00=0).symmetries)
+        (8, 4)
+        """
+        free, width = len(self.parameters), self.monomials.points.shape[1]
+        numbers = {value: n for n, value in enumerate(dict.fromkeys([*self.parameters, *self._values]))}
+        labels, kept = np.array([numbers[value] for value in self._values]), set()
+        for order in self._relabellings():
+            images = np.arange(len(numbers))
+            images[labels] = np.where(labels < free, labels[order], labels)
+            if np.array_equal(images[labels], labels[order]):
+                kept.add((*images[:free].tolist(), *range(free, width)))
+        return Symmetries(np.array(sorted(kept), np.intp))
+
+    def _relabellings(self) -> Iterable[np.ndarray]:
+        """A group of permutations of `entries`, each of which maps the model with free weights to itself."""
+        return [np.arange(len(self.entries))]
+
     def _parameters_of(self, costs: np.ndarray) -> dict[str, Fraction]:
         """The parameters that give `entries` these exact `costs`. Refuse costs outside the family."""
         named: dict[str, Fraction] = {}
@@ -171,6 +194,7 @@ class Family(abc.ABC):
 
     def _replace(self, changes: Mapping[str, str | Fraction | float]) -> Self:
         family = copy.copy(self)
-        vars(family).pop("monomials", None)
+        for cached in "monomials", "symmetries":
+            vars(family).pop(cached, None)
         family._values = tuple(changes.get(v, v) if isinstance(v, str) else v for v in self._values)
         return family

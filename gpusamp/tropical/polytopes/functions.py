@@ -125,7 +125,8 @@ class InferenceFunctions(Sequence["InferenceFunction"]):
     @functools.cached_property
     def _interior(self) -> np.ndarray:
         """A functional inside each cone, on the sum's `axes`."""
-        return self.polytope.skeleton.interior()
+        assert self.polytope.walked
+        return self.polytope.walked.interior()
 
     @functools.cached_property
     def _stacked(self) -> np.ndarray:
@@ -200,8 +201,8 @@ def inference_functions(
 ) -> InferenceFunctions:
     """Every inference function, as a sequence. An `HMMFamily` needs the `length` of the observations.
 
-    The list is complete by construction. Each function is also checked against the (min,+) recurrence at
-    costs inside its cone, in batches on `backend`. `effort` multiplies the limits on the work.
+    The list is complete by construction, and each function is checked against the (min,+) recurrence at
+    costs inside its cone. Cones and checks run in batches on `backend`. `effort` multiplies the limits.
 
     >>> from gpusamp.tropical import HMMFamily
     >>> functions = inference_functions(HMMFamily(states=2, symbols=2), length=3)
@@ -228,7 +229,7 @@ def _enumerate(
     )
     if not summands:
         raise InputError("every observation is impossible, as its explanations use entries whose cost is inf")
-    polytope = minkowski_sum(summands, effort=effort, progress=progress)
+    polytope = minkowski_sum(summands, backend=backend, effort=effort, progress=progress)
     functions = InferenceFunctions(family, summands, polytope, backend)
     inside = polytope.embed(functions._interior)
     confirm(least_costs(monomials, layout, None, inside, backend), paired_products(inside, polytope.vertices))

@@ -61,6 +61,20 @@ def divisors(rows: np.ndarray) -> np.ndarray:
     return np.gcd.reduce(rows, axis=1, initial=0)
 
 
+def packing(bound: int, width: int) -> np.ndarray:
+    """A matrix (width, words) that packs rows with no entry beyond `bound` into fewer, which sort the same.
+
+    >>> packing(4, 3).tolist()
+    [[256], [16], [1]]
+    """
+    bits = (2 * bound + 1).bit_length()
+    each = max(62 // bits, 1)
+    words, digits = np.divmod(np.arange(width), each)
+    matrix = np.zeros((width, max(-(-width // each), 1)), np.int64)
+    matrix[np.arange(width), words] = 1 << bits * (min(each, width) - 1 - digits)
+    return matrix
+
+
 def sorted_order(rows: np.ndarray) -> np.ndarray:
     """The permutation that puts `rows` in lexicographic order."""
     return np.lexsort(rows.T[::-1]) if rows.shape[1] else np.arange(len(rows))
@@ -75,8 +89,9 @@ def run_starts(rows: np.ndarray) -> np.ndarray:
 
 def distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The different rows in lexicographic order, and the place among them of each given row."""
-    order = sorted_order(rows)
-    starts = run_starts(rows[order])
+    keys = rows @ packing(magnitude(rows), rows.shape[1]) if rows.dtype == np.int64 else rows
+    order = np.argsort(keys[:, 0]) if keys.shape[1] == 1 else sorted_order(keys)
+    starts = run_starts(keys[order])
     places = np.empty(len(rows), np.intp)
     places[order] = np.cumsum(starts) - 1
     return rows[order[starts]], places

@@ -20,6 +20,7 @@ from gpusamp.tropical.polytopes.integers import narrow, product
 from gpusamp.tropical.polytopes.layout import Layout, Word, spell
 from gpusamp.tropical.polytopes.polytope import Polytope
 from gpusamp.tropical.polytopes.propagation import Terms, best_codes, decode, propagate
+from gpusamp.tropical.polytopes.symmetry import Symmetries
 
 if TYPE_CHECKING:
     from gpusamp.io.output import PathLike
@@ -45,6 +46,9 @@ class NewtonPolytope(Polytope):
         return NewtonPolytope(
             narrow(terms.points), *space, effort, family=family, layout=layout, observed=observed, terms=terms
         )
+
+    def _symmetries_of_sum(self) -> Symmetries:
+        return self.family.symmetries
 
     def __len__(self) -> int:
         return len(self.vertices)

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpusamp.errors import InputError
+from gpusamp.errors import InputError, check_choice
 from gpusamp.progress import Progress, silent
+from gpusamp.tropical.backend import BACKENDS
 from gpusamp.tropical.costs import as_names
 from gpusamp.tropical.polytopes import limits
 from gpusamp.tropical.polytopes.cone import Costs, NormalCone, read_costs
@@ -26,7 +27,9 @@ from gpusamp.tropical.polytopes.integers import (
     sorted_order,
     span,
 )
+from gpusamp.tropical.polytopes.orbits import Orbits
 from gpusamp.tropical.polytopes.skeleton import Skeleton, related
+from gpusamp.tropical.polytopes.symmetry import Symmetries
 from gpusamp.tropical.polytopes.walk import walk
 
 if TYPE_CHECKING:
@@ -64,7 +67,7 @@ class Polytope:
     parameters: tuple[str, ...]
     denominator: int = 1
     effort: float = 1.0
-    walked: Skeleton | None = field(default=None, kw_only=True)
+    walked: Orbits | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         self.vertices.setflags(write=False)
@@ -98,7 +101,13 @@ class Polytope:
 
     @functools.cached_property
     def _span(self) -> tuple[list[int], np.ndarray]:
+        if self.walked:
+            return self.walked.space.axes, self.walked.space.orthogonal
         return span(spokes(self.vertices, self.lifted))
+
+    def _symmetries_of_sum(self) -> Symmetries:
+        """Permutations of the coordinates that may well permute the summands of a sum with this one."""
+        return Symmetries.trivial(self.vertices.shape[1])
 
     @property
     def axes(self) -> list[int]:
@@ -114,7 +123,7 @@ class Polytope:
     def skeleton(self) -> Skeleton:
         """Edges and facets, in the coordinates `axes`."""
         if self.walked:
-            return self.walked
+            return self.walked.skeleton()
         return Skeleton.of_points(spokes(self.vertices, self.lifted)[:, self.axes], self.lifted, self.effort)
 
     @functools.cached_property
@@ -196,19 +205,27 @@ class Polytope:
 
 
 def minkowski_sum(
-    polytopes: Iterable[Polytope], *, effort: float = 1, progress: Progress = silent
+    polytopes: Iterable[Polytope], *, backend: str = "auto", effort: float = 1, progress: Progress = silent
 ) -> Polytope:
     """The polytope of all sums of one point from each. Its normal fan is the common refinement of theirs.
+
+    The cones are found in batches on `backend`. `effort` multiplies the limits on the work.
 
     >>> minkowski_sum(Polytope.hull([[0, 0, 0], row]) for row in np.eye(3, dtype=int)).f_vector
     (8, 12, 6)
     """
+    check_choice("backend", backend, BACKENDS)
     effort, summands = limits.check_effort(effort), list(polytopes)
     if not summands or not all(isinstance(summand, Polytope) for summand in summands):
         raise InputError("a Minkowski sum takes one or more polytopes")
     first = summands[0]
     if len({(each.parameters, each.lifted, each.denominator) for each in summands}) > 1:
         raise InputError("the polytopes of a Minkowski sum must have the same parameters and fixed costs")
-    skeletons = [each.skeleton for each in summands]
-    vertices, skeleton = walk([each.vertices for each in summands], skeletons, effort, progress)
-    return Polytope(vertices, first.parameters, first.denominator, effort, walked=skeleton)
+    vertices = [each.vertices for each in summands]
+    for symmetries in first._symmetries_of_sum(), Symmetries.trivial(first.vertices.shape[1]):
+        if matches := symmetries.match(vertices):
+            break
+    arcs_of = functools.cache(lambda number: summands[number].skeleton.arcs())
+    arcs = [places[arcs_of(number)] for number, places in matches or ()]
+    orbits = walk(vertices, arcs, symmetries, backend, effort, progress)
+    return Polytope(orbits.vertices(), first.parameters, first.denominator, effort, walked=orbits)

@@ -9,7 +9,9 @@ from scipy.sparse import csr_array
 
 from gpusamp.tropical.polytopes import limits
 from gpusamp.tropical.polytopes.convexity import describe_hull, homogeneous
-from gpusamp.tropical.polytopes.integers import distinct, holding, magnitude, primitive, product
+from gpusamp.tropical.polytopes.integers import distinct, primitive, product
+
+_BATCH = 2**20  # vertices whose edges are found together, times all vertices, times facets
 
 
 def relation(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> csr_array:
@@ -44,18 +46,8 @@ class Skeleton:
         # In lexicographic order, the hulls on the way have far fewer facets than in others.
         facets = describe_hull(generators, limits.CONE_STEPS * effort).rays
         on = product(generators, facets.T) == 0
-        masks = [int.from_bytes(row.tobytes()) for row in np.packbits(on, axis=1)]
-        edges = []
-        for vertex in range(count):  # two vertices span an edge if no third is on all the facets they share
-            near = np.flatnonzero(on[:, on[vertex]].sum(axis=1) >= dim - 1).tolist()
-            shared = {other: masks[vertex] & masks[other] for other in near if other != vertex}
-            edges += [
-                (vertex, other)
-                for other, mask in shared.items()
-                if sum(mask & rival == mask for rival in shared.values()) == 1
-            ]
+        sources, targets = _edges(on, count, dim)
         owners, numbers = np.nonzero(on[:count])
-        sources, targets = np.array(edges).T
         return Skeleton(
             relation(sources, targets, (count, count + 1)), primitive(facets[:, 1:])[numbers], owners
         )
@@ -75,13 +67,14 @@ class Skeleton:
         """Which vertex lies on which facet."""
         return self._facets[1]
 
-    def interior(self) -> np.ndarray:
-        """A functional inside each vertex's normal cone: the sum of its rays."""
-        most = int(np.bincount(self.owners).max(initial=0))
-        rays = holding(self.rays, most * magnitude(self.rays))
-        sums = np.zeros((self.neighbours.shape[0], rays.shape[1]), rays.dtype)
-        np.add.at(sums, self.owners, rays)
-        return sums
+    def arcs(self) -> np.ndarray:
+        """Each edge in both directions, as a column of two vertices. The upward ray ends where it starts."""
+        count = self.neighbours.shape[0]
+        sources, targets = (
+            np.repeat(np.arange(count), np.diff(self.neighbours.indptr)),
+            self.neighbours.indices,
+        )
+        return np.stack([sources, np.where(targets < count, targets, sources)])
 
     def f_vector(self, effort: float) -> tuple[int, ...]:
         """The number of faces of each dimension. A face is counted at its least vertex."""
@@ -103,6 +96,26 @@ class Skeleton:
                 (later if other > vertex else earlier).append(sum(bits.get(facet, 0) for facet in shared))
             counter.visit(0, later, earlier)
         return tuple(a + b for a, b in zip(faces, counter.faces, strict=True))
+
+
+def _edges(on: np.ndarray, count: int, dim: int) -> np.ndarray:
+    """The edges (2, edges) from the first `count` generators, given which generator is `on` which facet.
+
+    Two span an edge if no third is on all the facets that they share.
+    """
+    ones, parts = on.astype(np.float32 if on.shape[1] < 2**24 else np.float64), []  # counts stay exact
+    step = max(_BATCH // on.size, 1)
+    for first in range(0, count, step):
+        last = min(first + step, count)
+        local = ones[:, on[first:last].any(axis=0)]
+        shared = local[first:last] @ local.T
+        is_near = shared >= dim - 1
+        sources, targets = np.nonzero(is_near)
+        common = local[first + sources] * local[targets]
+        holders = common @ local[is_near.any(axis=0)].T == shared[sources, targets, None]
+        is_edge = (holders.sum(axis=1) == 2) & (first + sources != targets)
+        parts.append(np.stack([first + sources, targets])[:, is_edge])
+    return np.hstack(parts)
 
 
 @dataclass
