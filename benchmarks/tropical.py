@@ -14,7 +14,6 @@ from hmmlearn.hmm import CategoricalHMM
 
 from benchmarks.timing import print_table, seconds
 from gpusamp import tropical as tp
-from gpusamp.tropical import pallas
 
 SHAPES = [(4096, 1000, 4, 5), (64, 1000, 64, 3), (1, 10**7, 2, 2), (8, 500, 512, 6)]  # batch, n, k, target
 LONE = [(1, 1000, 4, None), (1, 10**6, 8, None)]
@@ -83,13 +82,9 @@ def product_rows() -> Iterator[list[str]]:
         yield row("tropical-gemm", 1024, lambda: minplus_matmul(a, b))
     if jax.default_backend() == "gpu":
         c, d = rng.random((2, 1, 4096, 4096), np.float32)
-        yield row("xla, with transfers", 4096, lambda: tp.matmul(c, d))
-        if not importlib.util.find_spec("jax.experimental.pallas.triton"):
-            return
-        np.testing.assert_array_equal(tp.matmul(c, d, kernel="pallas"), tp.matmul(c, d))
-        yield row("pallas, with transfers", 4096, lambda: tp.matmul(c, d, kernel="pallas"))
+        yield row("with transfers", 4096, lambda: tp.matmul(c, d))
         resident = jax.device_put((c, d))
-        yield row("pallas, on the device", 4096, lambda: pallas.product(*resident).block_until_ready())
+        yield row("on the device", 4096, lambda: tp.matmul(*resident).block_until_ready())
 
 
 def main() -> None:

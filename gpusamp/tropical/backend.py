@@ -68,6 +68,10 @@ class Backend:
         with self.precise():
             return jax.device_put(arrays, next(iter(devices)) if len(devices) == 1 else None)
 
+    def in_jit(self) -> bool:
+        """Whether the caller is inside `jax.jit`, where even a kernel on constants returns tracers."""
+        return is_traced(self.place(np.zeros(())))
+
     def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
         """Yield `work(job)` for each job in order, with 64-bit types on. JAX on a CPU uses threads."""
 
@@ -152,13 +156,20 @@ def _jax_on(host: bool) -> Backend:
     )
 
 
-def choose_backend(name: str, operations: float = math.inf, *, calls: int = 0, kernels: float = 1) -> Backend:
-    """The backend called `name`. "auto" is JAX if that can be imported and the job is `worth_compiling`.
+def choose_backend(
+    name: str, operations: float = math.inf, *, calls: int = 0, kernels: float = 1, like: Array = None
+) -> Backend:
+    """The backend called `name`.
+
+    "auto" is JAX if that can be imported and the job is `worth_compiling`, or if the caller gave a JAX array,
+    `like`, and there is an accelerator.
 
     >>> choose_backend("auto", operations=1000).name
     'numpy'
     """
     check_choice("backend", name, BACKENDS)
+    if name == "auto" and not backend_of(like).on_host:
+        return backend_of(like)
     if name == "numpy" or (name == "auto" and not worth_compiling(operations, calls=calls, kernels=kernels)):
         return NUMPY
     try:
@@ -197,28 +208,39 @@ def backend_of(*arrays: Any) -> Backend:
     return _jax_backend() if any(map(is_jax, arrays)) else NUMPY
 
 
+def fetched(values: Any) -> Any:
+    """`values`, with each JAX array in it as a NumPy array. The transfer is explicit."""
+    if not (jax := sys.modules.get("jax")):
+        return values
+    leaves, structure = jax.tree.flatten(values)
+    if any(map(is_traced, leaves)):
+        raise InputError(
+            "inside jit, vmap or grad, use the functions of tp.kernels and not the model classes"
+        )
+    return structure.unflatten(jax.device_get(leaf) if is_jax(leaf) else leaf for leaf in leaves)
+
+
 def returned(result: Any, like: Array | None) -> Any:
     """The arrays and floats in `result`, as JAX arrays on the device of `like`; or in NumPy, if that is None.
 
     JAX arrays come in the caller's types, which have 32 bits unless `jax_enable_x64` is on. So call this
-    outside `precise()`. Lists, tuples and dicts keep their form.
+    outside `precise()`. Lists and tuples keep their form.
     """
-    if not sys.modules.get("jax"):
+    if not (jax := sys.modules.get("jax")):
         return result
-    import jax
-
     if like is None:
-        return jax.tree.map(lambda leaf: np.array(jax.device_get(leaf)) if is_jax(leaf) else leaf, result)
-    backend = _jax_backend()
-
-    def convert(leaf: Any) -> Array:
-        dtype = jax.dtypes.canonicalize_dtype(np.result_type(leaf))
-        if not is_jax(leaf):
-            return backend.place(np.asarray(leaf, dtype), like)
+        return jax.tree.map(lambda leaf: np.array(fetched(leaf)) if is_jax(leaf) else leaf, result)
+    backend, (leaves, structure) = _jax_backend(), jax.tree.flatten(result)
+    leaves = [leaf if is_jax(leaf) else np.asarray(leaf) for leaf in leaves]
+    dtypes = tuple(jax.dtypes.canonicalize_dtype(leaf.dtype) for leaf in leaves)
+    if any(map(is_jax, leaves)):
         with backend.precise():
-            return backend.place(leaf.astype(dtype), like)
+            return structure.unflatten(backend.compile(_cast, dtypes)(backend.place(leaves, like)))
+    return structure.unflatten(backend.place(_cast(NUMPY, dtypes, leaves), like))
 
-    return jax.tree.map(convert, result)
+
+def _cast(backend: Backend, dtypes: Sequence[np.dtype], arrays: Sequence[Array]) -> list[Array]:
+    return [backend.xp.asarray(array, dtype) for array, dtype in zip(arrays, dtypes, strict=True)]
 
 
 def power_of_two(size: int) -> int:

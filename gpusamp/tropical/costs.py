@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpusamp.errors import InputError
+from gpusamp.tropical.backend import Array, fetched, is_jax
 
 TOLERANCE = 1e-5
 """How far from 1 a row of probabilities may sum."""
@@ -46,6 +47,7 @@ def as_numbers(name: str, values: ArrayLike) -> np.ndarray:
     """`values` as a rectangular array of real numbers, without a copy if it is one."""
     if np.ma.is_masked(values):
         raise InputError(f"{name} has masked entries; fill them in")
+    values = fetched(values) if is_jax(values) else values
     try:
         array = np.asarray(values)
     except ValueError:
@@ -57,6 +59,16 @@ def as_numbers(name: str, values: ArrayLike) -> np.ndarray:
                 raise InputError(f"{place(name, index)} is {reprlib.repr(entry)}, not a real number")
         raise InputError(f"{name} must be an array of real numbers of at most 64 bits")
     return array
+
+
+def as_array(name: str, values: ArrayLike) -> Array:
+    """`as_numbers`, except that a JAX array stays where it is."""
+    array: Array = values
+    if not is_jax(array):
+        return as_numbers(name, array)
+    if not array.__array_namespace__().isdtype(array.dtype, ("bool", "integral", "real floating")):
+        raise InputError(f"{name} must be an array of real numbers, not of {array.dtype}")
+    return array if array.dtype.kind in "biuf" else array.astype(np.float32)  # such as bfloat16
 
 
 def check_shape(name: str, array: np.ndarray, *shape: int | str) -> None:

@@ -8,7 +8,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from gpusamp.devices import check_memory, free_memory
-from gpusamp.tropical.backend import Array, Backend, choose_backend, power_of_two
+from gpusamp.tropical.backend import Array, Backend, backend_of, choose_backend
+from gpusamp.tropical.lanes import across
 from gpusamp.tropical.minima import finite_or_zero, first_least, shares
 from gpusamp.tropical.ordering import elimination_steps
 from gpusamp.tropical.recurrences import Factor, buckets, eliminate
@@ -36,34 +37,34 @@ class Plan:
 
 
 def solve(
-    question: Question, factors: Sequence[Factor], sizes: Sequence[int], evidence: np.ndarray, name: str
-) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The cost of each row of `evidence` (variables, rows), in which -1 is unobserved, and the answers.
+    question: Question,
+    factors: Sequence[Factor],
+    sizes: Sequence[int],
+    evidence: np.ndarray,
+    name: str,
+    like: Array = None,
+) -> list[Array]:
+    """The answers for `evidence` (variables, rows) or (variables,), in which -1 is unobserved.
 
-    An answer is a variable's best state (rows,), or its marginal (states, rows).
+    They are the log-likelihood (rows,); or the least cost and each variable's best state, all (rows,);
+    or each variable's marginal (rows, states). On an accelerator they stay there, on the device of `like`.
     """
-    evidence = np.where(np.array(sizes)[:, None] == 1, 0, evidence)
-    plan, entries = _plan([factor.scope for factor in factors], sizes, evidence)
-    rows, tables = evidence.shape[1], [factor.table for factor in factors]
+    evidence = np.where(np.array(sizes) == 1, 0, evidence.T).T
+    plan, entries = _plan([factor.scope for factor in factors], sizes, evidence.reshape(len(sizes), -1))
+    rows, tables = evidence.size // len(sizes), [factor.table for factor in factors]
     if question == "explanation":
         tables = on_grid(*factored(*tables))
-    backend = choose_backend(name, entries * rows, kernels=len(sizes))  # one step for each variable
-    lanes = min(power_of_two(rows), power_of_two(_TILE_ENTRIES // entries))
-    tables = [backend.place(table) for table in tables]
-    padded = np.pad(evidence, ((0, 0), (0, lanes)))
+    backend = choose_backend(name, entries * rows, kernels=len(sizes), like=like)  # a step for each variable
+    lanes = _TILE_ENTRIES // entries  # if 0, one row at a time, since the memory was checked for only one
+    answers = across(backend, (_answer, plan, question), tables, evidence, lanes, like)
+    if question != "marginals":
+        return answers
+    with backend.precise():
+        return backend_of(*answers).compile(_transposed)(answers)
 
-    def run(start: int) -> list[np.ndarray]:
-        parts = backend.compile(_answer, plan, question)(tables, padded[:, start : start + lanes])
-        return [np.broadcast_to(part, (*part.shape[:-1], lanes)) for part in parts]
 
-    starts = range(0, max(rows, 1), lanes)
-    if entries > _TILE_ENTRIES:  # one at a time, since the memory was checked for only one
-        with backend.precise():
-            tiles = [run(start) for start in starts]
-    else:
-        tiles = list(backend.map(run, starts))
-    cost, *answers = (np.concatenate(parts, axis=-1)[..., :rows] for parts in zip(*tiles, strict=True))
-    return cost, answers
+def _transposed(backend: Backend, arrays: Sequence[Array]) -> list[Array]:
+    return [array.T for array in arrays]
 
 
 def _plan(scopes: Sequence[tuple[int, ...]], sizes: Sequence[int], evidence: np.ndarray) -> tuple[Plan, int]:
@@ -107,19 +108,18 @@ def _factors(backend: Backend, plan: Plan, tables: Sequence[Array], evidence: Ar
 def _answer(
     backend: Backend, plan: Plan, question: Question, tables: Sequence[Array], evidence: Array
 ) -> list[Array]:
-    """The cost, and then the answer for each variable."""
-    factors = _factors(backend, plan, tables, evidence)
+    """The answers of `solve`, each with the rows along its last axis."""
+    factors, variables = _factors(backend, plan, tables, evidence), range(len(plan.sizes))
     if question == "likelihood":
-        return [eliminate(LOG, factors, plan.order)]
+        return [0.0 - eliminate(LOG, factors, plan.order)]
     if question == "explanation":
         *products, total = buckets(MIN_PLUS, factors, plan.order)
-        answers = _best_states(backend, products) | {v: evidence[v] for v in plan.known}
-    else:
-        *products, total = buckets(LOG, factors, plan.order)
-        costs = _marginal_costs(products)
-        costs |= {v: _indicator(backend, plan.sizes[v], evidence[v]) for v in plan.known}
-        answers = {variable: shares(cost) for variable, cost in costs.items()}
-    return [total.table, *(answers[variable] for variable in range(len(plan.sizes)))]
+        states = _best_states(backend, products) | {v: evidence[v] for v in plan.known}
+        return [total.table, *(states[variable] for variable in variables)]
+    *products, total = buckets(LOG, factors, plan.order)
+    costs = _marginal_costs(products)
+    costs |= {v: _indicator(backend, plan.sizes[v], evidence[v]) for v in plan.known}
+    return [shares(costs[variable]) * (total.table < math.inf) for variable in variables]
 
 
 def _best_states(backend: Backend, products: Sequence[Factor]) -> dict[int, Array]:

@@ -23,7 +23,7 @@ import numpy as np
 
 from gpusamp.errors import InputError, check_integer
 from gpusamp.tropical.backend import NUMPY, Array, Backend, backend_of, is_jax
-from gpusamp.tropical.costs import NO_STATE, as_numbers, check_shape
+from gpusamp.tropical.costs import NO_STATE, as_array, check_shape
 from gpusamp.tropical.minima import constant, finite_or_zero, first_least, least, shares
 from gpusamp.tropical.rounding import on_grid
 from gpusamp.tropical.semiring import LOG, MIN_PLUS, Semiring
@@ -135,15 +135,15 @@ def _run(
     in_blocks: bool | None,
 ) -> Any:
     """Check the shapes, choose the size of a block, and call `kernel` in the library of the arguments."""
-    initial, transition = _as_array("initial", initial), _as_array("transition", transition)
-    emissions = _as_array("emission_costs", emissions)
+    initial, transition = as_array("initial", initial), as_array("transition", transition)
+    emissions = as_array("emission_costs", emissions)
     check_shape("initial", initial, "k")
     k = len(initial)
     check_shape("transition", transition, k, k)
     check_shape("emission_costs", emissions, "n", k)
     n = len(emissions)
     if final is not None:
-        check_shape("final", final := _as_array("final", final), k)
+        check_shape("final", final := as_array("final", final), k)
     if is_jax(length):
         if length.ndim or length.dtype.kind not in "iu":
             raise InputError(f"length must be one integer, not {length.dtype} of shape {length.shape}")
@@ -155,10 +155,6 @@ def _run(
         in_blocks = slow_steps and k <= _MOST_STATES_IN_BLOCKS and n >= _FEWEST_BLOCKS * _BLOCK
     steps = min(_BLOCK, math.isqrt(n)) if in_blocks else n
     return backend.compile(_on_chain, kernel, steps)(initial, transition, emissions, final, length)
-
-
-def _as_array(name: str, values: Any) -> Array:
-    return values if is_jax(values) else as_numbers(name, values)
 
 
 def _on_chain(backend: Backend, kernel: Callable[..., Any], steps: int, *arguments: Array) -> Any:

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpusamp.errors import InputError
+from gpusamp.tropical.backend import Array, fetched, first_jax, returned
 from gpusamp.tropical.costs import as_names, as_numbers, as_probabilities, check_shape, costs_of, listing
 from gpusamp.tropical.elimination import Question, solve
 from gpusamp.tropical.recurrences import Factor
@@ -37,6 +38,7 @@ class BayesNet:
 
     Each method takes `evidence`: {name: state}, or a list of such rows to answer as one batch. A state of
     None or NaN is unobserved. Tables that would not fit in memory are refused before any is built.
+    If the tables were given as JAX arrays, so are the costs, likelihoods and marginals, on the same device.
 
     >>> net = BayesNet(
     ...     states={"rain": ["no", "yes"], "grass": ["dry", "wet"]},
@@ -55,6 +57,7 @@ class BayesNet:
     states: dict[str, tuple[str, ...]]
     parents: dict[str, tuple[str, ...]]
     tables: dict[str, np.ndarray]
+    _like: Array = None  # a JAX array among the tables that were given
 
     def __init__(
         self,
@@ -79,6 +82,7 @@ class BayesNet:
         except graphlib.CycleError as error:
             raise InputError(f"the network has a cycle: {' -> '.join(error.args[1])}") from None
         vars(self).update(tables={name: self._as_table(name, tables.get(name)) for name in states})
+        vars(self).update(_like=first_jax(tables))
 
     @classmethod
     def from_bif(cls, path: str | os.PathLike[str]) -> "BayesNet":
@@ -98,31 +102,33 @@ class BayesNet:
         Impossible evidence has cost inf, and its assignment is None. Ties go to the first state of the
         variable that is eliminated last, then of the one before it, and so on.
         """
-        cost, answers = self._solve("explanation", evidence, backend)
-        chosen = [np.array(self.states[name], object)[best] for name, best in answers.items()]
+        cost, *best = self._solve("explanation", evidence, backend)
+        costs, *best = map(np.atleast_1d, fetched([cost, *best]))
+        chosen = [
+            np.array(self.states[name], object)[at] for name, at in zip(self.variables, best, strict=True)
+        ]
         assignments = [
             dict(zip(self.variables, row, strict=True)) if possible else None
-            for *row, possible in zip(*chosen, cost < math.inf, strict=True)
+            for *row, possible in zip(*chosen, costs < math.inf, strict=True)
         ]
-        return (
-            Explanation(assignments[0], float(cost[0]))
-            if _is_one(evidence)
-            else Explanation(assignments, cost)
-        )
+        return Explanation(assignments if cost.ndim else assignments[0], self._per_row(cost))
 
     def log_likelihood(self, evidence: Evidence = None, *, backend: str = "auto") -> Any:
         """The log of the marginal probability of the evidence: a float, or (rows,)."""
-        cost, _ = self._solve("likelihood", evidence, backend)
-        return 0.0 - (float(cost[0]) if _is_one(evidence) else cost)
+        return self._per_row(*self._solve("likelihood", evidence, backend))
 
-    def marginals(self, evidence: Evidence = None, *, backend: str = "auto") -> dict[str, np.ndarray]:
+    def marginals(self, evidence: Evidence = None, *, backend: str = "auto") -> dict[str, Array]:
         """{name: the probabilities of its states, given the evidence}, each (states,) or (rows, states).
 
         They are all 0 if the evidence is impossible.
         """
-        cost, answers = self._solve("marginals", evidence, backend)
-        rows = 0 if _is_one(evidence) else slice(None)
-        return {name: (shares * (cost < math.inf)).T[rows] for name, shares in answers.items()}
+        marginals = returned(self._solve("marginals", evidence, backend), self._like)
+        return dict(zip(self.variables, marginals, strict=True))
+
+    def _per_row(self, values: Array) -> Any:
+        """`values` as the caller gets them. Without JAX, that is a float for a single row."""
+        values = returned(values, self._like)
+        return float(values) if self._like is None and not values.ndim else values
 
     def _check_variable(self, name: str, where: str = "") -> None:
         if name not in self.states:
@@ -163,9 +169,7 @@ class BayesNet:
                 codes[variables[name], at] = indices[name][found]
         return codes
 
-    def _solve(
-        self, question: Question, evidence: Any, backend: str
-    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    def _solve(self, question: Question, evidence: Any, backend: str) -> list[Array]:
         rows = [{} if evidence is None else evidence] if _is_one(evidence) else list(evidence)
         number = {name: variable for variable, name in enumerate(self.variables)}
         factors = [
@@ -173,8 +177,10 @@ class BayesNet:
             for name, table in self.tables.items()
         ]
         sizes = [len(self.states[name]) for name in self.variables]
-        cost, answers = solve(question, factors, sizes, self._encode(rows), backend)
-        return cost, dict(zip(self.variables, answers, strict=False))
+        codes = self._encode(rows)
+        return solve(
+            question, factors, sizes, codes[:, 0] if _is_one(evidence) else codes, backend, self._like
+        )
 
 
 def find_name(text: str, names: Collection[str]) -> str | None:

@@ -1,250 +1,284 @@
-"""(min,+) products of matrices, powers and closure.
+"""(min,+) products of matrices, powers and closure: the checks, the types, and where the work runs.
 
-A product is cut into tiles of the result, and each tile absorbs one slab of the inner dimension at a time.
-So the only intermediate is a slab of one tile, whatever the size of the matrices.
+Each function takes NumPy or JAX arrays and returns the same kind. Each also works inside `jax.jit`,
+`jax.vmap` and `jax.grad`, where the entries cannot be read, and so only shapes are checked.
 """
 
-import itertools
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gpusamp.devices import check_memory
-from gpusamp.errors import InputError, check_choice, check_integer
-from gpusamp.tropical.backend import BACKENDS, Array, Backend, choose_backend
-from gpusamp.tropical.costs import as_numbers, first_true, place, refuse_entries
-from gpusamp.tropical.minima import FAN_IN, first_least, least
+from gpusamp.errors import InputError, check_integer
+from gpusamp.tropical import slabs
+from gpusamp.tropical.backend import (
+    Array,
+    Backend,
+    backend_of,
+    choose_backend,
+    fetched,
+    first_jax,
+    is_jax,
+    is_traced,
+    returned,
+)
+from gpusamp.tropical.costs import as_array, first_true, place, refuse_entries
+from gpusamp.tropical.minima import lesser
 
 INT_INF = int(np.iinfo(np.int64).max)
 """Infinity in an int64 matrix."""
 
 _LARGEST_INTEGER = 2**60
-_STAND_IN = 2**62 - 1  # for INT_INF: twice it fits, and any sum with it exceeds every finite sum
 
 
-def matmul(
-    a: ArrayLike, b: ArrayLike, *, argmin: bool = False, backend: str = "auto", kernel: str = "xla"
-) -> Any:
+def matmul(a: ArrayLike, b: ArrayLike, *, argmin: bool = False, backend: str = "auto") -> Any:
     """`c[..., i, j] = min over k of a[..., i, k] + b[..., k, j]`, with the shapes of `numpy.matmul`.
 
     The zero is inf, or `INT_INF` in int64 matrices. Integers give int64, exactly.
     With `argmin`, the result is `(c, k)`: the lowest best k as int64, or -1 where c is infinite.
-    `kernel="pallas"` runs the tiled GPU kernel; without a GPU it is interpreted, slowly.
+    The gradient of an entry is that of its sum at this k.
 
     >>> matmul([[0, 1], [np.inf, 0]], [[5, 2], [1, np.inf]]).tolist()
     [[2.0, 2.0], [1.0, inf]]
+    >>> import jax
+    >>> jax.jit(jax.grad(matmul))(np.array([3.0, 1.0]), np.array([0.0, 1.0])).tolist()
+    [0.0, 1.0]
     """
-    check_choice("kernel", kernel, ("xla", "pallas"))
-    if kernel == "pallas" and (argmin or backend == "numpy"):
-        raise InputError("kernel='pallas' needs the JAX backend, and has no argmin")
-    a, b = as_numbers("a", a), as_numbers("b", b)
-    if not a.ndim or not b.ndim or a.shape[-1] != b.shape[max(b.ndim - 2, 0)]:
-        raise InputError(f"cannot multiply shapes {a.shape} and {b.shape}: the inner lengths must agree")
-    try:
-        batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-    except ValueError:
-        raise InputError(
-            f"cannot multiply shapes {a.shape} and {b.shape}: batches do not broadcast"
-        ) from None
-    shape = batch + a.shape[-2:-1] + (b.shape[-1:] if b.ndim > 1 else ())
-    check_memory(
-        "the product",
-        (32 if argmin else 16) * math.prod(shape),
-        "multiply fewer or smaller matrices at a time",
-    )
-    name = "jax" if kernel == "pallas" and backend == "auto" else backend
-    engine = choose_backend(name, math.prod(shape) * a.shape[-1])
-
-    integral = a.dtype.kind != "f" and b.dtype.kind != "f"
-    left, right = _integer_operands(a, b) if integral else _float_operands(a, b)
-    left, right = np.atleast_2d(left), right[:, None] if right.ndim == 1 else right
-    if not (math.prod(shape) and a.shape[-1]):
-        c, index = np.full(shape, _zero(left.dtype), left.dtype), np.zeros(math.prod(shape), np.int64)
-    elif kernel == "pallas":
-        c, index = _in_pallas(engine, left, right, batch), np.empty(0, np.int64)
-    else:
-        c, index = _in_tiles(engine, left, right, batch, argmin)
-    if integral:
-        finite = c <= 2 * _LARGEST_INTEGER
-        c = np.where(finite, np.where(finite, c, 0).astype(np.int64), INT_INF)
-    c = c.reshape(shape)
-    if argmin:
-        return c[()], np.where(c == (INT_INF if integral else math.inf), -1, index.reshape(shape))[()]
-    return c[()]
+    left, right = as_array("a", a), as_array("b", b)
+    entries = math.prod(_shape_of_product(left.shape, right.shape))
+    if not (is_traced(left) or is_traced(right)):
+        check_memory("the product", (32 if argmin else 16) * entries, "multiply fewer or smaller matrices")
+    return _run(functools.partial(_multiply, argmin=argmin), backend, entries * left.shape[-1], left, right)
 
 
-def matrix_power(a: ArrayLike, exponent: int, *, backend: str = "auto") -> np.ndarray:
+def matrix_power(a: ArrayLike, exponent: int, *, backend: str = "auto") -> Array:
     """The least cost of a walk of exactly `exponent` steps from i to j, shaped like `a` (..., n, n).
 
     >>> matrix_power([[9, 1], [2, 9]], 1001).tolist()
     [[1509, 1501], [1502, 1509]]
     """
-    check_choice("backend", backend, BACKENDS)
-    exponent = check_integer("exponent", exponent)
-    square = _as_squares(a)
-    if not exponent:
-        return _identity(square)
-    power = square
-    for bit in f"{exponent:b}"[1:]:
-        power = _longer(power, power, backend)
-        if bit == "1":
-            power = _longer(power, square, backend)
-    return power
+    exponent, square = check_integer("exponent", exponent), _as_squares(a)
+    return _run(functools.partial(_power, exponent=exponent), backend, square.size * square.shape[-1], square)
 
 
-def closure(a: ArrayLike, *, backend: str = "auto") -> np.ndarray:
-    """The least cost of any walk from i to j, shaped like `a` (..., n, n). A negative cycle is an error.
+def closure(a: ArrayLike, *, backend: str = "auto") -> Array:
+    """The least cost of any walk from i to j, shaped like `a` (..., n, n).
+
+    A negative cycle is an error. Inside a trace it shows instead as a negative entry on the diagonal.
 
     >>> closure([[np.inf, 1, 5], [np.inf, np.inf, 2], [np.inf, np.inf, np.inf]]).tolist()
     [[0.0, 1.0, 3.0], [inf, 0.0, 2.0], [inf, inf, 0.0]]
     """
     square = _as_squares(a)
-    walks = np.minimum(square, _identity(square))
-    for _ in range(square.shape[-1].bit_length()):
-        shorter, walks = walks, _longer(walks, walks, backend)
-        if (negative := np.diagonal(walks, axis1=-2, axis2=-1) < 0).any():
+    return _run(_closure, backend, square.size * square.shape[-1], square)
+
+
+def _run(work: Callable[..., Any], name: str, operations: int, *operands: Array) -> Any:
+    """`work(backend, *operands)`. It gets JAX arrays in a trace or on an accelerator, and else NumPy's."""
+    like = first_jax(*operands)
+    backend = choose_backend(name, operations, like=like)
+    if any(map(is_traced, operands)) or backend.in_jit():
+        if name == "numpy":
+            raise InputError("backend='numpy' cannot run inside jit, vmap or grad; leave the backend out")
+        traced = _for_trace(operands)
+        return work(backend_of(*traced), *traced)
+    with backend.precise():
+        result = work(backend, *(fetched(operands) if backend.on_host else backend.place(operands, like)))
+    if like is not None:
+        _check_fits("the result", result[0] if isinstance(result, tuple) else result)
+    return returned(result, like)
+
+
+def _for_trace(operands: tuple[Array, ...]) -> list[Array]:
+    """Each operand as a JAX array. Those from the host are checked, and keep their infinities."""
+    import jax.numpy as jnp
+
+    def convert(name: str, operand: np.ndarray) -> Array:
+        _magnitude(name, operand)
+        if operand.dtype.kind != "f" and any(other.dtype.kind == "f" for other in operands):
+            operand = _as_type(operand, np.result_type(*(other.dtype for other in operands)))
+        _check_fits(name, operand)
+        return jnp.asarray(operand)
+
+    return [one if is_jax(one) else convert(name, one) for name, one in zip("ab", operands, strict=False)]
+
+
+def _multiply(backend: Backend, a: Array, b: Array, argmin: bool = False) -> Any:
+    if is_jax(a):
+        return backend.compile(_product, slabs.at_once, _working_type(a, b), argmin)(a, b)
+    return _product(backend, slabs.in_tiles, _working_type(a, b), argmin, a, b)
+
+
+def _product(
+    backend: Backend, kernel: Callable[..., Any], dtype: np.dtype, argmin: bool, a: Array, b: Array
+) -> Any:
+    """Run `kernel` in the type `dtype`, and bring its result to the type and shape that `matmul` promises."""
+    xp, shape = a.__array_namespace__(), _shape_of_product(a.shape, b.shape)
+    if math.prod(shape) and a.shape[-1]:
+        left, right = xp.atleast_2d(a), b[:, None] if b.ndim == 1 else b
+        c, index = kernel(backend, argmin, _as_type(left, dtype), _as_type(right, dtype))
+    else:
+        c, index = xp.full(shape, slabs.zero(dtype), dtype), xp.zeros(shape, int)
+    c = c.reshape(shape)
+    if a.dtype.kind != "f" and b.dtype.kind != "f" and dtype != np.int32:
+        finite = c <= 2 * _LARGEST_INTEGER
+        c = xp.where(finite, xp.where(finite, c, 0).astype(np.int64), INT_INF)
+    if argmin:
+        return c[()], xp.where(_infinite(c), -1, index.reshape(shape).astype(int, copy=False))[()]
+    return c[()]
+
+
+def _power(backend: Backend, a: Array, exponent: int) -> Array:
+    _magnitude("a", a)
+    if not exponent:
+        return backend_of(a).compile(_identity)(a)
+    power = a = backend_of(a).compile(_widened)(a)
+    for bit in f"{exponent:b}"[1:]:
+        power = _longer(backend, power, power)
+        if bit == "1":
+            power = _longer(backend, power, a)
+    return power
+
+
+def _closure(backend: Backend, a: Array) -> Array:
+    """Square the walks of at most one step, until they are long enough to go round any cycle."""
+    _magnitude("a", a)
+    walks, rounds = backend_of(a).compile(_with_identity)(a), a.shape[-1].bit_length()
+    if is_traced(walks):
+        return backend.loop(rounds, lambda _, walks: _multiply(backend, walks, walks), walks)
+    for _ in range(rounds):
+        shorter, walks = walks, _longer(backend, walks, walks)
+        negative, settled = fetched(backend_of(a).compile(_progress)(shorter, walks))
+        if negative.any():
             *matrix, node = first_true(negative)
             raise InputError(
                 f"{place('a', matrix)} has no closure: a walk from node {node} to itself is negative"
             )
-        if np.array_equal(walks, shorter):
+        if settled:
             break
     return walks
 
 
-def _longer(walks: np.ndarray, more: np.ndarray, backend: str) -> np.ndarray:
+def _progress(backend: Backend, shorter: Array, walks: Array) -> tuple[Array, Array]:
+    """Which nodes lie on a negative walk, and whether the longer walks changed nothing."""
+    return backend.xp.diagonal(walks, axis1=-2, axis2=-1) < 0, (walks == shorter).all()
+
+
+def _longer(backend: Backend, walks: Array, more: Array) -> Array:
     """The product of two powers. If their entries are too large, the error says that they grew so."""
     try:
-        _magnitude("walks", walks)
+        return _multiply(backend, walks, more)
     except InputError:
+        if walks.dtype.kind == "f":
+            raise
         raise InputError("the costs of the walks outgrow 2**60; give a as floats") from None
-    return matmul(walks, more, backend=backend)
 
 
-def _as_squares(a: ArrayLike) -> np.ndarray:
-    """A checked copy, in the type that its products have."""
-    array = as_numbers("a", a)
+def _shape_of_product(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
+    if not a or not b or a[-1] != b[max(len(b) - 2, 0)]:
+        raise InputError(f"cannot multiply shapes {a} and {b}: the inner lengths must agree")
+    try:
+        batch = np.broadcast_shapes(a[:-2], b[:-2])
+    except ValueError:
+        raise InputError(f"cannot multiply shapes {a} and {b}: batches do not broadcast") from None
+    return batch + a[-2:-1] + (b[-1:] if len(b) > 1 else ())
+
+
+def _as_squares(a: ArrayLike) -> Array:
+    array = as_array("a", a)
     if array.ndim < 2 or array.shape[-1] != array.shape[-2]:
         raise InputError(f"a must have shape (..., n, n), not {array.shape}")
-    _magnitude("a", array)
-    return array.astype(np.result_type(array, np.float32) if array.dtype.kind == "f" else np.int64)
+    check_memory("the powers", 0 if is_traced(array) else 24 * array.size, "give fewer or smaller matrices")
+    return array
 
 
-def _identity(like: np.ndarray) -> np.ndarray:
-    identity = np.full_like(like, math.inf if like.dtype.kind == "f" else INT_INF)
-    np.einsum("...ii->...i", identity)[...] = 0
-    return identity
+def _widened(backend: Backend, a: Array) -> Array:
+    """A copy of `a`, in the type that its products have."""
+    return a.astype(np.result_type(a.dtype, np.float32) if a.dtype.kind == "f" else int)
 
 
-def _zero(dtype: np.dtype) -> float:
-    return math.inf if dtype.kind == "f" else _STAND_IN
+def _identity(backend: Backend, like: Array) -> Array:
+    xp, dtype = backend.xp, _widened(backend, like).dtype
+    infinity = math.inf if dtype.kind == "f" else np.iinfo(dtype).max
+    return xp.where(xp.eye(like.shape[-1], dtype=bool), 0, xp.full(like.shape, infinity, dtype))
 
 
-def _infinite(array: np.ndarray) -> np.ndarray:
-    return array == (math.inf if array.dtype.kind == "f" else np.int64(INT_INF))
+def _with_identity(backend: Backend, a: Array) -> Array:
+    return lesser(_widened(backend, a), _identity(backend, a))
 
 
-def _magnitude(name: str, array: np.ndarray) -> float:
+def _infinite(array: Array) -> Array:
+    if array.dtype.kind == "f":
+        return array == math.inf
+    return (
+        array == INT_INF if array.dtype.itemsize == 8 else array.__array_namespace__().zeros_like(array, bool)
+    )
+
+
+def _as_type(array: Array, dtype: np.dtype) -> Array:
+    if array.dtype.kind == "f":
+        return array.astype(dtype, copy=False)
+    if array.dtype == np.uint32 and dtype == np.int32:
+        array = array.clip(max=slabs.zero(dtype))
+    return array.__array_namespace__().where(_infinite(array), slabs.zero(dtype), array.astype(dtype))
+
+
+def _unreadable(array: Array) -> bool:
+    return is_traced(array) or backend_of(array).in_jit()
+
+
+def _working_type(a: Array, b: Array) -> np.dtype:
+    """The type in which to multiply. For integers, it is the fastest one in which every sum is exact."""
+    integral = a.dtype.kind != "f" and b.dtype.kind != "f"
+    dtype = np.dtype(np.int64) if integral else np.result_type(a.dtype, b.dtype, np.float32)
+    if _unreadable(a) or _unreadable(b):
+        return a.__array_namespace__().result_type(
+            int if integral else float if dtype.itemsize == 8 else dtype
+        )
+    largest = _magnitude("a", a) + _magnitude("b", b)
+    if integral:
+        return np.dtype(np.float32 if largest <= 2**24 else np.float64 if largest <= 2**53 else np.int64)
+    if largest > float(np.finfo(dtype).max):
+        raise InputError(f"the sums would overflow {dtype}; write an absent entry as inf")
+    return dtype
+
+
+def _extremes(backend: Backend, array: Array) -> tuple[Array, Array, Array]:
+    """The least entry, the largest finite one, and the largest. Each is taken together with 0."""
+    return (
+        array.min(initial=0),
+        backend.xp.where(_infinite(array), 0, array).max(initial=0),
+        array.max(initial=0),
+    )
+
+
+def _magnitude(name: str, array: Array) -> float:
     """The largest absolute value of a finite entry. Refuse NaN, -inf and integers that could overflow."""
-    low, high = array.min(initial=0).item(), array.max(initial=0).item()
+    if _unreadable(array):
+        return math.inf
+    low, high, _ = (value.item() for value in fetched(backend_of(array).compile(_extremes)(array)))
     if not low > -math.inf:
+        array = fetched(array)
         refuse_entries(name, array, ~(array > -math.inf), "an entry is a real number or inf")
-    if high in (math.inf, INT_INF):
-        high = np.where(_infinite(array), 0, array).max().item()
     if array.dtype.kind != "f" and max(-low, high) > _LARGEST_INTEGER:
+        array = fetched(array)
         beyond = ((array > _LARGEST_INTEGER) | (array < -_LARGEST_INTEGER)) & ~_infinite(array)
         refuse_entries(name, array, beyond, "an integer lies within 2**60 of 0, or is INT_INF")
     return max(-low, high)
 
 
-def _as_type(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    if array.dtype.kind == "f":
-        return array.astype(dtype, copy=False)
-    return np.where(_infinite(array), dtype.type(_zero(dtype)), array.astype(dtype))
+def _check_fits(name: str, array: Array) -> None:
+    """Refuse integers that would wrap around because JAX's 64-bit types are off."""
+    import jax
 
-
-def _float_operands(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    dtype = np.result_type(a, b, np.float32)
-    if _magnitude("a", a) + _magnitude("b", b) > float(np.finfo(dtype).max):
-        raise InputError(f"the sums would overflow {dtype}; write an absent entry as inf")
-    return _as_type(a, dtype), _as_type(b, dtype)
-
-
-def _integer_operands(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The fastest type in which every sum is exact."""
-    largest = _magnitude("a", a) + _magnitude("b", b)
-    dtype = np.dtype(np.float32 if largest <= 2**24 else np.float64 if largest <= 2**53 else np.int64)
-    return _as_type(a, dtype), _as_type(b, dtype)
-
-
-def _stacked(array: np.ndarray, batch: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """The matrices along one axis, and which of them each member of the broadcast `batch` uses."""
-    own = array.shape[:-2]
-    which = np.broadcast_to(np.arange(math.prod(own)).reshape(own), batch).ravel()
-    return array.reshape(-1, *array.shape[-2:]), which
-
-
-def _cut(length: int, most: int) -> tuple[int, list[slice]]:
-    """Pieces of one size, so that they share a compilation. The last may overlap the one before."""
-    size = -(-length // -(-length // most))
-    return size, [slice(at, at + size) for at in (*range(0, length - size, size), length - size)]
-
-
-def _in_tiles(
-    backend: Backend, a: np.ndarray, b: np.ndarray, batch: tuple[int, ...], argmin: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """The products (count, m, n), with their argmin if it is wanted."""
-    (a, which_a), (b, which_b) = _stacked(a, batch), _stacked(b, batch)
-    side = 256 if backend.on_host else 2048
-    (height, rows), (width, columns) = _cut(a.shape[1], side), _cut(b.shape[2], side)
-    depth, members = _cut(len(which_a), side**2 // (height * width) if height * width <= 1024 else 1)
-    slab = min(FAN_IN * max(4096 // (height * width * depth), 1), a.shape[2])
-    c = np.empty((len(which_a), a.shape[1], b.shape[2]), a.dtype)
-    index = np.empty(c.shape if argmin else 0, np.int64)
-    if extra := -a.shape[2] % slab:
-        a = np.pad(a, ((0, 0), (0, 0), (0, extra)), constant_values=_zero(a.dtype))
-        b = np.pad(b, ((0, 0), (0, extra), (0, 0)), constant_values=_zero(b.dtype))
-
-    def fill(tile: tuple[slice, slice, slice]) -> None:
-        some, row, column = tile
-        if depth == 1:
-            left, right = a[which_a[some.start], row], b[which_b[some.start], :, column]
-        else:
-            left, right = (
-                np.moveaxis(x, 0, -1) for x in (a[which_a[some], row], b[which_b[some], :, column])
-            )
-        best, at = backend.compile(_tile, slab, argmin)(left, right)
-        c[tile] = np.moveaxis(np.atleast_3d(best), -1, 0)
-        if argmin:
-            index[tile] = np.moveaxis(np.atleast_3d(at), -1, 0)
-
-    backend.for_each(fill, list(itertools.product(members, rows, columns)))
-    return c, index
-
-
-def _tile(backend: Backend, size: int, argmin: bool, a: Array, b: Array) -> tuple[Array, Array]:
-    """(m, inner, ...) and (inner, n, ...) give (m, n, ...), by slabs of this `size`."""
-    xp, shape = backend.xp, (len(a), *b.shape[1:])
-    a = xp.moveaxis(a.reshape(len(a), -1, size, *a.shape[2:]), 0, 2)
-    b = b.reshape(-1, size, *b.shape[1:])
-
-    def absorb(slab: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        best, index = state
-        terms = a[slab][:, :, None], b[slab][:, None]
-        cost = least(*terms, so_far=best)
-        if argmin:
-            index = xp.where(cost < best, xp.int32(slab * size) + first_least(*terms), index)
-        return cost, index
-
-    start = xp.full(shape, _zero(a.dtype), a.dtype), xp.zeros(shape, np.int32) if argmin else None
-    return backend.loop(len(a), absorb, start)
-
-
-def _in_pallas(backend: Backend, a: np.ndarray, b: np.ndarray, batch: tuple[int, ...]) -> np.ndarray:
-    from gpusamp.tropical.pallas import product
-
-    (a, which_a), (b, which_b) = _stacked(a, batch), _stacked(b, batch)
+    limits, backend = np.iinfo(jax.dtypes.canonicalize_dtype(np.int64)), backend_of(array)
+    if array.dtype.kind == "f" or limits.bits == 64:
+        return
     with backend.precise():
-        return np.array(product(a[which_a], b[which_b], _zero(a.dtype), interpret=backend.on_host))
+        low, _, high = fetched(backend.compile(_extremes)(array))
+    if low < limits.min or high > limits.max:
+        raise InputError(f"{name} does not fit in JAX's int32; use floats, or turn on jax_enable_x64")

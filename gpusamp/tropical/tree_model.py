@@ -11,7 +11,17 @@ from numpy.typing import ArrayLike
 
 from gpusamp.errors import InputError, check_integer
 from gpusamp.tropical.alphabet import MISSING, Alphabet, as_symbols
-from gpusamp.tropical.backend import Array, Backend, choose_backend, power_of_two
+from gpusamp.tropical.backend import (
+    Array,
+    Backend,
+    backend_of,
+    choose_backend,
+    fetched,
+    first_jax,
+    is_jax,
+    is_traced,
+    returned,
+)
 from gpusamp.tropical.costs import (
     NO_STATE,
     TOLERANCE,
@@ -25,6 +35,7 @@ from gpusamp.tropical.costs import (
     listing,
     refuse_entries,
 )
+from gpusamp.tropical.lanes import across
 from gpusamp.tropical.minima import first_least
 from gpusamp.tropical.recurrences import prune
 from gpusamp.tropical.rounding import factored, on_grid
@@ -32,12 +43,13 @@ from gpusamp.tropical.semiring import LOG, MIN_PLUS, Semiring
 from gpusamp.tropical.tree import Tree
 
 _TILE_ENTRIES = 2**21  # nodes times states times columns in one call of the kernel
+_FEWEST_LANES = 8  # fill a vector
 
 
 class Reconstruction(NamedTuple):
     """The best `states` (ancestors, columns), as int64 in the order of `tree.ancestors`, and their `cost`."""
 
-    states: np.ndarray
+    states: Array
     cost: Any
 
 
@@ -50,6 +62,7 @@ class TreeModel:
 
     Each question takes an `alignment`: {leaf's name: sequence}, Biopython's records, the sequences in the
     order of `tree.leaves`, or a single column (leaves,). Gaps and missing symbols are summed over.
+    The answers are JAX arrays if the alignment or the model was given as such.
 
     >>> model = TreeModel(Tree.from_newick("((a,b),c);"), [[0.9, 0.1], [0.2, 0.8]])
     >>> model.explain({"a": "001", "b": "001", "c": "011"}).states.tolist()
@@ -60,6 +73,7 @@ class TreeModel:
     edge_costs: np.ndarray
     root_costs: np.ndarray
     symbols: tuple[str, ...]
+    _like: Array = None  # a JAX array that the model was given
 
     def __init__(
         self,
@@ -74,6 +88,7 @@ class TreeModel:
             np.full(k, math.log(k)) if root is None else costs_of(as_probabilities("root", _root(root, k)))
         )
         vars(self).update(tree=tree, edge_costs=edges, root_costs=prior, symbols=as_symbols(symbols, k))
+        vars(self).update(_like=first_jax(transition, root))
 
     @classmethod
     def from_costs(
@@ -90,6 +105,7 @@ class TreeModel:
         prior = np.zeros(k) if root is None else as_costs("root", _root(root, k))
         model = object.__new__(cls)
         vars(model).update(tree=tree, edge_costs=edges, root_costs=prior, symbols=as_symbols(symbols, k))
+        vars(model).update(_like=first_jax(costs, root))
         return model
 
     @classmethod
@@ -106,7 +122,9 @@ class TreeModel:
         >>> np.exp(-model.edge_costs).round(3).tolist()
         [[[1.0, 0.0], [0.0, 1.0]], [[0.5, 0.5], [0.5, 0.5]]]
         """
-        return cls(tree, _exponentials(_as_rates(rates), _lengths(tree)), root, symbols)
+        model = cls(tree, _exponentials(_as_rates(rates), _lengths(tree)), root, symbols)
+        vars(model).update(_like=first_jax(rates, root))
+        return model
 
     @classmethod
     def jukes_cantor(cls, tree: Tree, symbols: Iterable[object] = "ACGT") -> "TreeModel":
@@ -131,7 +149,7 @@ class TreeModel:
         >>> round(math.exp(TreeModel(Tree([-1, 0, 0]), np.eye(2)).log_likelihood([1, 1])), 9)
         0.5
         """
-        return 0.0 - self._solve(LOG, alignment, backend).cost
+        return self._solve(LOG, alignment, backend)[0]
 
     def explain(self, alignment: Any, *, backend: str = "auto") -> Reconstruction:
         """The jointly best ancestral states of each column, with -log of their joint probability with it.
@@ -142,11 +160,17 @@ class TreeModel:
         >>> TreeModel(Tree([-1, 0, 0]), np.eye(2)).explain([[1, 0], [1, 1]]).states.tolist()
         [[1, -1]]
         """
-        return self._solve(MIN_PLUS, alignment, backend)
+        cost, states = self._solve(MIN_PLUS, alignment, backend)
+        return Reconstruction(states, cost)
 
-    def _encode(self, alignment: Any) -> np.ndarray:
-        """Codes (leaves, columns), or (leaves,)."""
+    def _encode(self, alignment: Any) -> Array:
+        """Codes (leaves, columns), or (leaves,). An array of valid codes on an accelerator stays there."""
         leaves = [self.tree.names[leaf] for leaf in self.tree.leaves]
+        if is_jax(alignment):
+            on_accelerator = not is_traced(alignment) and not backend_of(alignment).on_host
+            if on_accelerator and _are_codes(alignment, len(leaves), len(self.symbols)):
+                return alignment
+            alignment = fetched(alignment)
         rows = list(alignment) if np.iterable(alignment) else []
         if isinstance(alignment, Mapping):
             rows = _in_order(alignment, leaves, "the alignment", "leaf")
@@ -155,6 +179,7 @@ class TreeModel:
             return self._encode({name: str(row.seq) for name, row in zip(names, rows, strict=True)})
         if len(rows) != len(leaves):
             raise InputError(f"the alignment must have one row for each of the {len(leaves)} leaves")
+        rows = [fetched(row) if is_jax(row) else row for row in rows]
         codes = [
             self.alphabet.encode(row, f"sequence {leaf!r}") for leaf, row in zip(leaves, rows, strict=True)
         ]
@@ -167,11 +192,10 @@ class TreeModel:
                 )
         return np.array(codes)
 
-    def _solve(self, semiring: Semiring, alignment: Any, name: str) -> Reconstruction:
+    def _solve(self, semiring: Semiring, alignment: Any, name: str) -> list[Any]:
         """Prune every column. A leaf's own weight includes the edge above it, which becomes the identity."""
-        tree, k, encoded = self.tree, len(self.symbols), self._encode(alignment)
-        codes = encoded.reshape(len(encoded), -1)
-        nodes, columns = len(tree.parents), codes.shape[1]
+        tree, k, codes = self.tree, len(self.symbols), self._encode(alignment)
+        nodes, columns, like = len(tree.parents), codes.size // len(codes), first_jax(alignment, self._like)
         tips = self.alphabet.extend(self.edge_costs[tree.leaves - 1])
         own = np.zeros((nodes, *tips.shape[1:]))
         own[0], own[tree.leaves] = self.root_costs[:, None], tips
@@ -180,46 +204,45 @@ class TreeModel:
         if semiring is MIN_PLUS:
             own, edges = on_grid(*factored(own, edges))
 
-        backend = choose_backend(name, nodes * columns * k * k, calls=2 * nodes)
-        lanes = min(power_of_two(columns), max(power_of_two(_TILE_ENTRIES // (nodes * k)), 8))
-        model = [backend.place(table) for table in (tree.parents, edges, own)]
-        cost = np.empty(columns)
-        states = np.empty((len(tree.ancestors), columns if semiring is MIN_PLUS else 0), np.int64)
-
-        def fill(start: int) -> None:
-            part, count = slice(start, start + lanes), min(lanes, columns - start)
-            tile = np.full((nodes, lanes), MISSING, codes.dtype)
-            tile[tree.leaves, :count] = codes[:, part]
-            total, best = backend.compile(_columns, semiring)(*model, tile)
-            cost[part] = np.asarray(total)[:count]
-            if best is not None:
-                states[:, part] = np.where(
-                    cost[part] < math.inf, np.asarray(best)[tree.ancestors, :count], NO_STATE
-                )
-
-        backend.for_each(fill, range(0, columns, lanes))
-        if encoded.ndim == 1:
-            return Reconstruction(states.ravel(), float(cost[0]))
-        return Reconstruction(states, cost)
+        backend = choose_backend(name, nodes * columns * k * k, calls=2 * nodes, like=like)
+        rows = np.full(nodes, len(codes))
+        rows[tree.leaves] = np.arange(len(codes))
+        model = tree.parents, tree.ancestors, rows, edges, own
+        lanes = max(_TILE_ENTRIES // (nodes * k), _FEWEST_LANES)
+        value, *states = returned(across(backend, (_columns, semiring), model, codes, lanes, like), like)
+        return [float(value) if like is None and codes.ndim == 1 else value, *states]
 
 
-def _columns(
-    backend: Backend, semiring: Semiring, parents: Array, edges: Array, own: Array, codes: Array
-) -> tuple[Array, Array]:
-    """The cost of each column of `codes` (nodes, lanes); and over (min,+), the best state of each node."""
-    xp = backend.xp
-    below = prune(
-        semiring, parents, edges, xp.take_along_axis(own, codes[:, None].astype(np.int32), 2), backend
-    )
+def _are_codes(array: Array, leaves: int, symbols: int) -> bool:
+    if array.dtype.kind != "i" or array.ndim not in (1, 2) or len(array) != leaves:
+        return False
+    with (backend := backend_of(array)).precise():
+        return bool(fetched(backend.compile(_all_known, symbols)(array)))
+
+
+def _all_known(backend: Backend, symbols: int, codes: Array) -> Array:
+    return (codes.min(initial=0) >= MISSING) & (codes.max(initial=0).astype(int) < symbols)
+
+
+def _columns(backend: Backend, semiring: Semiring, model: tuple[Array, ...], codes: Array) -> list[Array]:
+    """The log-likelihood of each column of `codes` (leaves, lanes); or its least cost and best ancestors.
+
+    Node v reads row `rows[v]` of the codes. For an ancestor that is one more row, of missing symbols.
+    """
+    xp, (parents, ancestors, rows, edges, own) = backend.xp, model
+    codes = xp.pad(codes.astype(np.int32), [(0, 1), (0, 0)], constant_values=MISSING)[rows]
+    below = prune(semiring, parents, edges, xp.take_along_axis(own, codes[:, None], 2), backend)
+    cost = semiring.total(below[0])
     if semiring is not MIN_PLUS:
-        return semiring.total(below[0]), None
+        return [0.0 - cost]
 
     def descend(edge: Array, states: Array) -> Array:
         node = edge + 1
         return backend.put(states, node, first_least(edges[node][states[parents[node]]].T + below[node]))
 
     states = backend.put(xp.zeros(codes.shape, np.int32), 0, first_least(below[0]))
-    return semiring.total(below[0]), backend.loop(len(parents) - 1, descend, states)
+    states = backend.loop(len(parents) - 1, descend, states)[ancestors]
+    return [cost, xp.where(cost < math.inf, states, NO_STATE).astype(np.int64)]
 
 
 def _checked(tree: Tree) -> Tree:

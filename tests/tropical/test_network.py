@@ -1,6 +1,7 @@
 import itertools
 import math
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -142,3 +143,42 @@ def test_a_state_may_be_spelled_another_way_unless_that_fits_two():
     for state in ("aa", 24):
         with pytest.raises(InputError, match="has no state"):
             net.log_likelihood({"x": state})
+
+
+def check_a_network_on_the_device(evidence):
+    states = {"rain": ["no", "yes"], "grass": ["dry", "wet"], "sun": ["up"]}
+    tables = {"rain": np.array([0.75, 0.25]), "grass": np.array([[1, 0], [0.5, 0.5]]), "sun": np.ones(1)}
+    resident = jax.device_put(tables)
+    with jax.transfer_guard("disallow"):
+        answers = []
+        for given, backend in (resident, "auto"), (tables, "numpy"):
+            net = BayesNet(states, {"grass": ["rain"]}, given)
+            marginals = net.marginals(evidence, backend=backend)
+            assert list(marginals) == list(states)
+            explanation = net.explain(evidence, backend=backend)
+            answers.append([*explanation, net.log_likelihood(evidence, backend=backend), *marginals.values()])
+    (assignment, *found), (best, *expected) = answers
+    assert assignment == best
+    for one, other in zip(found, expected, strict=True):
+        assert (one.devices(), one.shape) == (resident["rain"].devices(), np.shape(other))
+        assert_allclose(jax.device_get(one), other, atol=1e-6)
+
+
+ROWS = [{}, {"grass": "wet"}, {"rain": "no", "grass": "wet"}] * 3
+
+
+def test_jax_tables_give_jax_arrays():
+    check_a_network_on_the_device(ROWS)
+
+
+@pytest.mark.parametrize("evidence", [ROWS, ROWS[1]])
+def test_an_accelerator_takes_all_tiles_in_a_few_launches(evidence, accelerator, monkeypatch):
+    monkeypatch.setattr(elimination, "_TILE_ENTRIES", 1)
+    check_a_network_on_the_device(evidence)
+    assert (accelerator.count("_each_tile"), len(accelerator)) == (3, 13)
+
+
+@pytest.mark.gpu
+def test_a_network_on_a_gpu():
+    assert jax.default_backend() == "gpu"
+    check_a_network_on_the_device(ROWS)

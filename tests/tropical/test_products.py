@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse.csgraph import floyd_warshall
 
 from gpusamp import InputError
-from gpusamp.tropical import INT_INF, closure, matmul, matrix_power, pallas
+from gpusamp.tropical import INT_INF, closure, matmul, matrix_power
 
 BACKENDS = pytest.mark.parametrize("backend", ["numpy", "jax"])
 
@@ -134,17 +134,93 @@ def test_a_power_that_would_wrap_around_is_refused():
         matrix_power([[3]], 2**62)
 
 
-def test_the_pallas_kernel_matches_the_definition():
-    a, b = costs((2, 130, 19), 5, np.float32), costs((19, 257), 6, np.float32)
-    assert_array_equal(matmul(a, b, kernel="pallas"), all_sums(a, b).min(axis=-2), strict=True)
-    exact = np.array([[2**60, INT_INF], [1 - 2**60, 3]])
-    assert_array_equal(matmul(exact, exact, kernel="pallas"), matmul(exact, exact), strict=True)
+def test_traced_products_match_the_definition():
+    a, b = costs((3, 2, 5, 37), 5, np.float32), costs((37, 4), 6, np.float32)
+    expected = all_sums(a, b).min(axis=-2)
+    assert_array_equal(jax.jit(matmul)(a, b), expected, strict=True)
+    c, index = jax.vmap(lambda one: matmul(one, b, argmin=True))(a)
+    assert_array_equal(c, expected)
+    assert_array_equal(index, np.where(expected < np.inf, all_sums(a, b).argmin(axis=-2), -1))
 
 
-def test_the_pallas_kernel_lowers_for_cuda():
-    pytest.importorskip("jax.experimental.pallas.triton", reason="JAX 0.12 has no Triton backend")
-    operand = jax.ShapeDtypeStruct((1, 4096, 4096), np.float32)
-    h100 = jax.sharding.AbstractDevice("NVIDIA H100", None, "cuda")
-    with jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((), (), abstract_device=h100)):
-        lowered = pallas.product.trace(operand, operand).lower(lowering_platforms=("cuda",))
-    assert "triton" in lowered.as_text()
+def test_the_gradient_follows_the_lowest_best_sum():
+    a, b, weights = costs((2, 5, 3), 7), costs((3, 4), 8), np.arange(40.0).reshape(2, 5, 4)
+    sums = all_sums(a, b)
+    used = (sums.argmin(axis=-2)[:, :, None] == np.arange(3)[:, None]) & (sums < np.inf)
+    assert not used.any(axis=2).all()
+    found = jax.jit(jax.grad(lambda a, b: (matmul(a, b) * weights).sum(), (0, 1)))(a, b)
+    assert_array_equal(found[0], np.einsum("bikj,bij->bik", used, weights))
+    assert_array_equal(found[1], np.einsum("bikj,bij->kj", used, weights))
+
+
+def test_a_gradient_has_no_cubic_intermediate():
+    a = jax.ShapeDtypeStruct((512, 512), np.float32)
+    program = jax.jit(jax.grad(lambda a: matmul(a, a).sum())).lower(a).compile()
+    assert program.memory_analysis().temp_size_in_bytes < 4 * 512**3 / 20
+
+
+def test_gradients_of_powers_and_closure_count_the_edges_of_the_best_walk():
+    a = np.array([[9, 1, 5], [2, 9, 1], [np.inf, np.inf, 9]])
+    assert jax.grad(lambda a: closure(a)[0, 2])(a).tolist() == [[0, 1, 0], [0, 0, 1], [0, 0, 0]]
+    counts = jax.jit(jax.grad(lambda a: matrix_power(a, 6)[0, 2]))(a)
+    assert counts.tolist() == [[0, 3, 0], [2, 0, 1], [0, 0, 0]]
+    assert jax.jit(closure)(a - 2)[0, 0] < 0
+
+
+def test_constants_inside_jit_keep_their_infinities():
+    a, b = np.array([[INT_INF, 1], [INT_INF, INT_INF]]), jax.device_put(np.float32([0, 5]))
+    assert jax.jit(lambda b: matmul(a, b))(b).tolist() == [6, np.inf]
+    assert jax.jit(lambda: matmul(a, b, backend="jax"))().tolist() == [6, np.inf]
+    with pytest.raises(InputError, match="a does not fit in JAX's int32"):
+        jax.jit(lambda b: matmul(a, b))(np.int32([0, 5]))
+    with pytest.raises(InputError, match="backend='numpy' cannot run inside jit"):
+        jax.jit(lambda b: matmul(b, b, backend="numpy"))(b)
+
+
+def test_integers_in_jax_never_wrap():
+    a = np.int32([[2**31 - 1, 2**31 - 2], [-(2**31), 5]])
+    exact = all_sums(a.astype(np.int64), a).min(axis=1)
+    assert_array_equal(jax.jit(matmul)(a, a), exact.clip(-(2**31), 2**31 - 1))
+    with pytest.raises(InputError, match="the result does not fit in JAX's int32"):
+        matmul(jax.device_put(a), a)
+    with jax.enable_x64(True):
+        assert_array_equal(jax.jit(matmul)(a, a), exact, strict=True)
+        large = np.array([[2**60, INT_INF], [1 - 2**60, INT_INF]])
+        assert_array_equal(jax.jit(matmul)(large, large), matmul(large, large), strict=True)
+
+
+def check_products_on_the_device(backend):
+    a, b = costs((300, 37), 1, np.float32), costs((37, 259), 2, np.float32)
+    square = np.random.default_rng(0).integers(0, 99, (2, 9, 9), np.int32)
+    expected = [*matmul(a, b, argmin=True), matrix_power(square, 3), closure(square)]
+    a, square, bad = jax.device_put((a, square, np.float32([1, np.nan])))
+    with jax.transfer_guard("disallow"):
+        found = [*matmul(a, b, argmin=True, backend=backend)]
+        found += [matrix_power(square, 3, backend=backend), closure(square, backend=backend)]
+        with pytest.raises(InputError, match=r"a\[1\] is nan"):
+            matmul(bad, bad, backend=backend)
+    for one, other in zip(found, expected, strict=True):
+        assert one.devices() == a.devices()
+        assert_array_equal(jax.device_get(one), other)
+
+
+def test_jax_arrays_give_jax_arrays():
+    check_products_on_the_device("numpy")
+
+
+@pytest.mark.usefixtures("accelerator")
+def test_products_stay_on_an_accelerator():
+    check_products_on_the_device("auto")
+
+
+def test_a_product_on_an_accelerator_is_one_launch_after_the_checks(accelerator):
+    a = costs((600, 3), 1)
+    c = matmul(a, a.T, backend="jax")
+    assert (type(c), c.flags.writeable, len(accelerator)) == (np.ndarray, True, 3)
+    assert_array_equal(c, all_sums(a, a.T).min(axis=1), strict=True)
+
+
+@pytest.mark.gpu
+def test_products_on_a_gpu():
+    assert jax.default_backend() == "gpu"
+    check_products_on_the_device("auto")

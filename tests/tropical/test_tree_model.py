@@ -1,6 +1,7 @@
 import itertools
 import math
 
+import jax
 import numpy as np
 import pytest
 from Bio.Seq import Seq
@@ -55,6 +56,42 @@ def test_ties_go_to_the_lowest_state_from_the_root_down(backend):
     for column, found in zip(alignment.T, states.T, strict=True):
         weights = ancestral_weights([0.5**edge] * 8, [1, 1, 1], column)
         assert tuple(found) == max(weights, key=weights.get)
+
+
+def check_a_tree_on_the_device(columns):
+    model = TreeModel.from_rates(TREE, [[-1, 1, 0], [1, -1, 0], [0, 0, 0]])
+    alignment = np.random.default_rng(4).integers(-1, 3, (5, *columns), np.int32)
+    resident = jax.device_put(alignment)
+    with jax.transfer_guard("disallow"):
+        found = [*model.explain(resident), model.log_likelihood(resident)]
+    expected = [*model.explain(alignment, backend="numpy"), model.log_likelihood(alignment, backend="numpy")]
+    for one, other in zip(found, expected, strict=True):
+        assert (one.devices(), one.shape) == (resident.devices(), np.shape(other))
+        assert_allclose(jax.device_get(one), other, rtol=1e-6)
+
+
+def test_jax_arrays_give_jax_arrays():
+    check_a_tree_on_the_device((9,))
+    noisy, row = jax.device_put((np.array([[0.75, 0.25], [0.25, 0.75]]), np.array([0, 1])))
+    assert isinstance(TreeModel(PAIR, noisy).explain(["0", "1"]).cost, jax.Array)
+    assert isinstance(TreeModel(PAIR, np.eye(2)).log_likelihood({"a": row, "b": row}), jax.Array)
+    with pytest.raises(InputError, match="inside jit, vmap or grad"):
+        jax.jit(TreeModel(PAIR, noisy).log_likelihood)(row)
+
+
+@pytest.mark.parametrize("columns", [(), (0,), (300,)])
+def test_an_accelerator_takes_all_tiles_in_a_few_launches(columns, accelerator, monkeypatch):
+    monkeypatch.setattr(tree_model, "_TILE_ENTRIES", 1)
+    check_a_tree_on_the_device(columns)
+    assert (accelerator.count("_each_tile"), len(accelerator)) == (2, 10)
+    with pytest.raises(InputError, match=r"'b'\[0\] is 2"):
+        TreeModel(PAIR, np.eye(2)).explain(jax.device_put(np.array([[0], [2]])))
+
+
+@pytest.mark.gpu
+def test_a_tree_on_a_gpu():
+    assert jax.default_backend() == "gpu"
+    check_a_tree_on_the_device((10**6,))
 
 
 def test_jukes_cantor_has_its_closed_form():
