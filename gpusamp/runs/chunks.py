@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpusamp.errors import InputError, TooLarge, format_bytes
-from gpusamp.sampling.plans import PlanePlan
 from gpusamp.sampling.run import Run
 
 CHUNK_BYTES = 2**22
@@ -39,7 +38,7 @@ class Chunks:
         plan, count, part = run.plan, len(run.numbers), run.shape
         if run.window and not math.prod(part):
             raise InputError(f"the {run.window} has no face; ranges leave out their ends")
-        if run.window or (isinstance(plan, PlanePlan) and _needs_tiles(plan)):
+        if plan.first_margin and (run.window or _needs_tiles(run)):
             part = _tile(*part)
         part = tuple(max(side, 1) for side in part)
         part_bytes = math.prod(part) * run.model.dtype.itemsize
@@ -75,9 +74,9 @@ class Chunks:
         )
 
 
-def _needs_tiles(plan: PlanePlan) -> bool:
-    """For k above 5 a tile needs a very wide margin, so tiles wait until there is no other way."""
-    return math.prod(plan.shape) > (2 * TILE**2 if plan.k <= 5 else MAX_CHUNK_BYTES)
+def _needs_tiles(run: Run) -> bool:
+    """If a tile needs a wide margin, tiles wait until there is no other way."""
+    return run.sample_bytes > (2 * TILE**2 if run.plan.tiles_pay else MAX_CHUNK_BYTES)
 
 
 def _tile(rows: int, cols: int) -> tuple[int, int]:

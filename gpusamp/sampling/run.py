@@ -13,9 +13,8 @@ from gpusamp.lattice.model import Ensemble, Model, check_model
 from gpusamp.lattice.window import Window
 from gpusamp.models.extensions import LinearExtensions
 from gpusamp.sampling.philox import STREAM_VERSION
-from gpusamp.sampling.plans import Plan, make_plan, version1_kernel
+from gpusamp.sampling.plans import Plan, is_version1_kernel, make_plan, version1_kernel
 from gpusamp.sampling.plans.extensions import BoundingPlan
-from gpusamp.sampling.plans.planes import MAX_PLANES, PlanePlan
 from gpusamp.seeds import check_seed, choose_seed
 
 
@@ -44,7 +43,7 @@ class Run:
     ) -> Run:
         """Check a user's request, name the kernel that `auto` stands for, and draw a seed if need be."""
         if window is not None:
-            window = _check_window(model, dynamics, kernel, window)
+            window = _check_window(model, dynamics, window)
         plan = _plan(model, dynamics, kernel)
         run = cls(model, dynamics, plan.name, choose_seed(seed), sample_numbers(plan, start, count), window)
         vars(run)["plan"] = plan
@@ -73,11 +72,9 @@ class Run:
         """A hash of the run. It leaves out what version 1 left implicit, so that its stamps stay valid."""
         from gpusamp.io.specs import stamp_of
 
-        implicit = {
-            "stream_version": STREAM_VERSION,
-            "step": 1,
-            "kernel": _version1_kernel(self.model, self.dynamics),
-        }
+        implicit: dict[str, Any] = {"stream_version": STREAM_VERSION, "step": 1}
+        if isinstance(self.model, Model) and is_version1_kernel(self.model, self.dynamics, self.kernel):
+            implicit["kernel"] = self.kernel
         stated = {name: value for name, value in self.fields.items() if value != implicit.get(name)}
         return stamp_of(self.model, self.window, **stated)
 
@@ -132,13 +129,9 @@ def _version1_kernel(model: Ensemble, dynamics: str) -> str | None:
     return version1_kernel(model, dynamics) if isinstance(model, Model) else None
 
 
-def _check_window(model: Any, dynamics: str, kernel: str, spans: Any) -> Window:
+def _check_window(model: Any, dynamics: str, spans: Any) -> Window:
     check_model(model)
     check_choice("the dynamics of a window", dynamics, ("heat-bath", "layers"))
-    check_choice("the kernel of a window", kernel, ("auto", "planes"))
-    if PlanePlan.obstacle(model, dynamics):
-        raise InputError(
-            f"windows need the uniform k-heights of a grid or torus, with k <= {MAX_PLANES} and sides of 2 "
-            f"or more; not {model}"
-        )
+    if not model.stencil:
+        raise InputError(f"windows need heights or spins on a grid or torus; not {model}")
     return Window.of(model.stencil.grid, spans)

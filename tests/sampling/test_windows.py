@@ -63,7 +63,7 @@ def test_a_window_that_does_not_settle_raises():
         ({"rows": (0, 10**6), "cols": (0, 10**6)}, "memory"),
         ({"index": 2**40}, "index must be at most"),
         ({"dynamics": "walk"}, "heat-bath, layers"),
-        ({"model": HUGE.weighted(2)}, "uniform k-heights"),
+        ({"model": gs.AlternatingSignMatrices(9)}, "on a grid or torus"),
         ({"model": gs.KHeights(gs.grid(9, 9), 2), "rows": (5, 10)}, "at most 9"),
     ],
 )

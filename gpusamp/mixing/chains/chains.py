@@ -19,6 +19,7 @@ from gpusamp.mixing.chains.space import StateSpace
 from gpusamp.models.extensions import LinearExtensions
 from gpusamp.sampling.plans import DYNAMICS, PlanePlan, WalkPlan, make_plan
 from gpusamp.sampling.plans.sites import Sites
+from gpusamp.sampling.plans.sublattices import SublatticePlan
 from gpusamp.sampling.plans.tables import DIGITS, TablePlan
 
 MAX_WALK = 10**6
@@ -73,7 +74,12 @@ def _phases(space: StateSpace, dynamics: str) -> Iterator[NDArray]:
     """For each phase of a sweep, yield the part of each state that it keeps. It redraws the rest."""
     plan = make_plan(space.model, dynamics)
     heights = space.heights.reshape(len(space), -1)
-    if not isinstance(plan, PlanePlan):
+    if isinstance(plan, SublatticePlan):
+        levels = heights.astype(np.int64) - plan.least
+        for parity, phase in itertools.product(range(plan.passes), plan.phases):
+            kept = (levels + parity) // 2 if plan.layers else 0
+            yield np.where(np.outer(phase.rows, phase.cols).ravel(), kept, levels)
+    elif not isinstance(plan, PlanePlan):
         assert isinstance(plan, TablePlan)
         levels = np.array([plan.sites.levels(state) for state in space.heights])
         for colour in np.unique(plan.colour):

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpusamp.devices import to_host
+from gpusamp.geometry.meshes import triangular_torus
 from gpusamp.lattice.grid import Grid, grid, torus
 from gpusamp.lattice.system import HeightSystem
+from gpusamp.models.heights import KHeights
 from gpusamp.sampling.chains import Chains, Runner
 from gpusamp.sampling.engines import get_engine
 from gpusamp.sampling.engines.base import LOWER, UPPER, Engine
@@ -23,6 +25,10 @@ def _plans() -> Iterator[tuple[str, Plan]]:
     for shape in torus(21, 45), grid(264, 1024):  # the second is too large for one block of a GPU
         yield f"planes, heat-bath on the {shape}", PlanePlan.of(shape, 3, layers=False)
         yield f"planes, layers on the {shape}", PlanePlan.of(shape, 3, layers=True)
+    pinned = KHeights(triangular_torus(21, 45), 3, {(0, 0): 0})
+    for dynamics in "heat-bath", "layers":
+        yield f"sublattices, {dynamics}", make_plan(pinned, dynamics)
+        yield f"sublattices, {dynamics} with weights", make_plan(pinned.weighted(0.7), dynamics)
     bits, levels = _ordered(grid(30, 30), 1), _ordered(grid(5, 5), 9)
     for kernel, model in ("stencil", bits), ("parity", bits), ("integers", levels), ("walk", levels):
         dynamics = "walk" if kernel == "walk" else "heat-bath"

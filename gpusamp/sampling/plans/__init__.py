@@ -10,6 +10,7 @@ from gpusamp.sampling.plans.base import Plan
 from gpusamp.sampling.plans.hexagon import HexagonParityPlan, HexagonStencilPlan, hexagon_if_faster
 from gpusamp.sampling.plans.planes import PlanePlan
 from gpusamp.sampling.plans.stencil import StencilPlan
+from gpusamp.sampling.plans.sublattices import SublatticePlan
 from gpusamp.sampling.plans.tables import IntegerPlan, ParityPlan, WalkPlan
 
 DYNAMICS = ("heat-bath", "layers", "walk")
@@ -17,6 +18,7 @@ PLANS: dict[str, type[Plan]] = {
     plan.name: plan
     for plan in (
         PlanePlan,
+        SublatticePlan,
         StencilPlan,
         ParityPlan,
         HexagonStencilPlan,
@@ -63,6 +65,10 @@ def _can_run(plan: type[Plan], model: Model, dynamics: str) -> bool:
 
 def auto_kernel(model: Model, dynamics: str) -> str:
     """The name of the kernel that `auto` stands for."""
+    if not PlanePlan.obstacle(model, dynamics):
+        return PlanePlan.name
+    if SublatticePlan.is_fastest(model, dynamics):
+        return SublatticePlan.name
     if dynamics != "walk" and (hexagon := hexagon_if_faster(model)):
         return f"hexagon-{version1_kernel(hexagon, dynamics)}"
     return version1_kernel(model, dynamics)
@@ -84,6 +90,13 @@ def version1_kernel(model: Model, dynamics: str) -> str:
         return "parity" if dynamics == "layers" else "integers"
     is_large = free.size >= VERSION1_MIN_STENCIL
     return "stencil" if is_large and not StencilPlan.obstacle(model, dynamics) else "parity"
+
+
+def is_version1_kernel(model: Model, dynamics: str, kernel: str) -> bool:
+    """Whether `version1_kernel` is `kernel`. This builds tables only if that kernel needs them too."""
+    if kernel in ("stencil", "parity", "integers", "walk"):
+        return kernel == version1_kernel(model, dynamics)
+    return kernel == "planes" and _was_on_planes(model, dynamics)
 
 
 def _was_on_planes(model: Model, dynamics: str) -> bool:

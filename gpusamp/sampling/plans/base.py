@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from gpusamp.lattice.model import Model
+from gpusamp.lattice.window import Window
 from gpusamp.sampling.philox import Purpose
 
 FIRST_HORIZON = 32
@@ -69,3 +70,24 @@ class Plan(ABC):
         `patch_faces` is that of the `Kernel`: if it is not 0, only a patch of that size has to coalesce.
         """
         return FIRST_HORIZON
+
+    # A kernel has windows if the random bits of a site depend on its position alone. It overrides these.
+
+    @property
+    def first_margin(self) -> int:
+        """A margin that is nearly always enough to settle a window, or 0 if the kernel has no windows."""
+        return 0
+
+    @property
+    def tiles_pay(self) -> bool:
+        """Whether the margin is narrow enough for a large sample to be drawn in tiles, even if it fits."""
+        return False
+
+    @property
+    def origin(self) -> tuple[int, int]:
+        """The row and column of the model at which the heights of this plan begin."""
+        return 0, 0
+
+    def around(self, window: Window, margin: int) -> Self:
+        """The plan for at least `window` and `margin` sites around it, with the others at their extremes."""
+        return self

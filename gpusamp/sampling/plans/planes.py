@@ -6,7 +6,7 @@ The fast engines cut a grid into *tiles*: rectangles of faces that they move as 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from gpusamp.lattice.grid import SiteArray
 from gpusamp.lattice.model import Model
+from gpusamp.lattice.window import Window
 from gpusamp.sampling.philox import Purpose
 from gpusamp.sampling.plans.base import Plan
 
@@ -35,6 +36,11 @@ DECAY_GROWTH = 3.8
 """The factor on that time for each further level, up to `LAST_FITTED_K`."""
 LAST_FITTED_K = 4
 LOG_OFFSET = 0.8
+
+FIRST_MARGINS = 32, 32, 32, 64, 128, 256
+"""For each k, a margin that is nearly always enough. Any larger k starts with the last of them."""
+MAX_TILED_K = 5
+"""Above this k, a tile needs a very wide margin."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,10 @@ class Axis:
         first, last = (cell // side * total + cell % side // unit for cell in (start, stop - 1))
         count = min(last - first + 1, total)
         return cls(side, periodic, unit, first % total if count < total else 0, count)
+
+    def around(self, span: tuple[int, int], margin: int) -> Axis:
+        """The segments that hold the cells of `span`, and `margin` more on each side."""
+        return self.covering(self.side, self.periodic, self.unit, span[0] - margin, span[1] + margin)
 
     @property
     def total(self) -> int:
@@ -195,12 +205,24 @@ class PlanePlan(Plan):
         words = (self.cols.count + 1) * (self.rows.outside + PADDING_ROWS)
         return 4 * words * (2 * self.k + SCRATCH_PLANES)
 
+    @property
+    def first_margin(self) -> int:
+        return first_margin(self.k)
+
+    @property
+    def tiles_pay(self) -> bool:
+        return self.k <= MAX_TILED_K
+
+    @property
+    def origin(self) -> tuple[int, int]:
+        return self.rows.first * BAND, self.cols.first * WORD
+
+    def around(self, window: Window, margin: int) -> PlanePlan:
+        rows, cols = self.rows.around(window.rows, margin), self.cols.around(window.cols, margin)
+        return replace(self, rows=rows, cols=cols)
+
     def first_horizon(self, patch_faces: int) -> int:
-        if self.k < 2:
-            return 1
-        decay = LAYERS_DECAY if self.layers else HEAT_BATH_DECAY
-        decay *= DECAY_GROWTH ** (min(self.k, LAST_FITTED_K) - 2)
-        return 1 + int(decay * (math.log(patch_faces or math.prod(self.shape)) + LOG_OFFSET))
+        return fitted_horizon(self.k, self.layers, patch_faces or math.prod(self.shape))
 
     def pack(self, heights: NDArray | None) -> NDArray[np.uint32]:
         """Both chains as (2, k, words + 1, row positions + 1) words: at `heights`, or else at the extremes.
@@ -217,3 +239,16 @@ class PlanePlan(Plan):
                 words[:, plane, :-1, :-1] = np.packbits(bits, axis=1, bitorder="little").view("<u4").T
         words[:, :, :-1] &= ((1 << self.cols.sizes[:, None]) - 1).astype(np.uint32)
         return words
+
+
+def first_margin(k: int) -> int:
+    """The margin of the first attempt at a window of k-heights."""
+    return FIRST_MARGINS[min(k, len(FIRST_MARGINS) - 1)]
+
+
+def fitted_horizon(k: int, layers: bool, faces: int) -> int:
+    """About how many sweeps the k-heights of so many faces of a square torus take to coalesce."""
+    if k < 2:
+        return 1
+    decay = (LAYERS_DECAY if layers else HEAT_BATH_DECAY) * DECAY_GROWTH ** (min(k, LAST_FITTED_K) - 2)
+    return 1 + int(decay * (math.log(faces) + LOG_OFFSET))

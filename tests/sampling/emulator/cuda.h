@@ -26,6 +26,7 @@ inline unsigned long long joined(unsigned low, unsigned high) { return (unsigned
 inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned by) { return joined(low, high) << by % 32 >> 32; }
 inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by) { return joined(low, high) >> by % 32; }
 template <class T> void atomicOr(T* at, T value) { *at |= value; }
+template <class T> void atomicXor(T* at, T value) { *at ^= value; }
 template <class T> void atomicAdd(T* at, T value) { *at += value; }
 
 namespace emulator {

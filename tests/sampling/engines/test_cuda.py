@@ -17,6 +17,7 @@ from gpusamp.sampling.engines.cuda.modules import OPTIONS
 from gpusamp.sampling.plans import PlanePlan, make_plan
 from tests.sampling.cases import TABLES, assert_same_as_numpy
 from tests.sampling.emulator import EmulatedDevice, kernel_names
+from tests.sampling.engines.test_sublattices import PLANS as SUBLATTICE_PLANS
 
 PLANS = {
     **{
@@ -28,6 +29,7 @@ PLANS = {
         name: lambda name=name: make_plan(TABLES[name][2](), TABLES[name][1])
         for name in ("parity", "stencil", "integers", "walk")
     },
+    **{f"sublattices, {name}": SUBLATTICE_PLANS[name] for name in ("square", "triangular", "honeycomb")},
 }
 
 

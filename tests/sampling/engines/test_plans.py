@@ -62,8 +62,8 @@ def test_a_plan_comes_back_by_its_name_and_from_a_pickle(case, dynamics):
 @pytest.mark.parametrize(
     ("case", "dynamics", "able"),
     [
-        ("torus", "heat-bath", "planes, integers"),
-        ("torus", "layers", "planes, parity"),
+        ("torus", "heat-bath", "planes, sublattices, integers"),
+        ("torus", "layers", "planes, sublattices, parity"),
         ("torus", "walk", "walk"),
         ("k = 33", "heat-bath", "integers"),
         ("small matrices", "heat-bath", "stencil, parity, integers"),
@@ -84,7 +84,7 @@ def test_a_named_kernel_is_taken_or_the_error_names_those_that_can(case, dynamic
 
 
 def test_a_wrong_kernel_for_a_huge_torus_is_refused_without_its_tables():
-    with pytest.raises(gs.InputError, match="choose planes, integers or auto"):
+    with pytest.raises(gs.InputError, match="choose planes, sublattices, integers or auto"):
         make_plan(gs.KHeights(gs.torus(10**6, 10**6), 2), "heat-bath", "stencil")
     with pytest.raises(gs.InputError, match="kernel must be one of auto, planes"):
         make_plan(gs.KHeights(gs.torus(4, 4), 2), "heat-bath", "bits")

@@ -8,13 +8,14 @@ import numpy as np
 
 from gpusamp.devices import thread_count
 from gpusamp.sampling.engines.base import Engine
-from gpusamp.sampling.engines.cpu import integers, parity, planes, stencil, walk
+from gpusamp.sampling.engines.cpu import integers, parity, planes, stencil, sublattices, walk
 
 
 class CpuEngine(Engine):
     name = "cpu"
     kernels: ClassVar = {
         "planes": planes.PlaneKernel,
+        "sublattices": sublattices.SublatticeKernel,
         "stencil": stencil.StencilKernel,
         "parity": parity.ParityKernel,
         "hexagon-stencil": stencil.StencilKernel,

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from gpusamp.devices import Gpu
 from gpusamp.sampling.engines.base import Engine
-from gpusamp.sampling.engines.cuda import integers, parity, planes, stencil, walk
+from gpusamp.sampling.engines.cuda import integers, parity, planes, stencil, sublattices, walk
 
 MAX_WORKING_BYTES = 2**30
 
@@ -14,6 +14,7 @@ class CudaEngine(Engine):
     name = "cuda"
     kernels: ClassVar = {
         "planes": planes.PlaneKernel,
+        "sublattices": sublattices.SublatticeKernel,
         "stencil": stencil.StencilKernel,
         "parity": parity.ParityKernel,
         "hexagon-stencil": stencil.StencilKernel,

@@ -127,27 +127,6 @@ struct HeatBath : Tile {
         if (rows) seam_rows = p.bands[index % p.band_count].seam, seam_cols = p.words[index / p.band_count].seam;
     }
 
-    // A face whose two bits make 3 waits for a spare digit. The top one that waits in a quad is served first.
-    INLINE static Four digits_of_two(const Stream& stream, u64 place) {
-        Four waiting = stream.block(place, 1), two = stream.block(place, 2);
-#pragma unroll
-        for (int i = 0; i < QUAD; i++) waiting.w[i] &= two.w[i], two.w[i] ^= waiting.w[i];
-#pragma unroll 1
-        for (int draw = 3; waiting.w[0] | waiting.w[1] | waiting.w[2] | waiting.w[3]; draw++) {
-            const Four bits = stream.block(place, draw);
-#pragma unroll
-            for (int low = 0; low < 4; low += 2) {
-                u32 spare = ~(bits.w[low] & bits.w[low + 1]);
-#pragma unroll
-                for (int i = 0; i < QUAD; i++) {
-                    const u32 served = waiting.w[i] & spare;
-                    two.w[i] |= served & bits.w[low + 1], waiting.w[i] ^= served, spare ^= served;
-                }
-            }
-        }
-        return two;
-    }
-
     // Move these faces of a row in both chains, and return where the chains then differ.
     INLINE u32 move(const Row& r, u32 heads, u32 middle, u32 moving) const {
         Neighbours here[2] = {around(r, 0), around(r, CHAIN)};

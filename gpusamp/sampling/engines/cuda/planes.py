@@ -28,7 +28,7 @@ class PlaneKernel(DeviceKernel):
         plan = self.plan
         rule, threads = ("Layers", LAYERS_THREADS) if plan.layers else ("HeatBath", HEAT_BATH_THREADS)
         threads = threads if plan.k <= UNROLLED_PLANES else LOOPED_THREADS
-        self.module = Module(("planes.cu",), rule, threads, plan.k)
+        self.module = Module(("dice.cuh", "planes.cu"), rule, threads, plan.k)
         self.phases, self.items = plan.phases, plan.rows.count * plan.cols.count
         self.tiles = (self.items // WARP + 1) * WARP  # with the one that stands for the outside
         if self.tiles * 2 * plan.k * BAND > MAX_WORDS:

@@ -5,13 +5,14 @@ from typing import ClassVar
 import numpy as np
 
 from gpusamp.sampling.engines.base import Engine
-from gpusamp.sampling.engines.numpy import integers, parity, planes, stencil, walk
+from gpusamp.sampling.engines.numpy import integers, parity, planes, stencil, sublattices, walk
 
 
 class NumpyEngine(Engine):
     name = "numpy"
     kernels: ClassVar = {
         "planes": planes.PlaneKernel,
+        "sublattices": sublattices.SublatticeKernel,
         "stencil": stencil.StencilKernel,
         "parity": parity.ParityKernel,
         "hexagon-stencil": stencil.StencilKernel,

@@ -53,7 +53,7 @@ class PlaneKernel(NumpyKernel):
         if self.plan.layers:
             randomness = [self._on_faces(next(draws)) == 1 for _ in range(self.plan.phases)]
         else:
-            randomness = [self._on_faces(_dice(draws))] * self.plan.phases
+            randomness = [self._on_faces(dice(draws))] * self.plan.phases
         for phase, values in enumerate(randomness):
             self.update(state, phase, values)
         return (state[0, :, :-1, :-1] != state[1, :, :-1, :-1]).any(axis=(1, 2))
@@ -90,7 +90,7 @@ class PlaneKernel(NumpyKernel):
         return np.moveaxis(values, 1, 0)[:, row % QUAD, row // QUAD, col // WORD, col % WORD]
 
 
-def _dice(draws: Iterator[NDArray[np.int8]]) -> NDArray[np.int8]:
+def dice(draws: Iterator[NDArray[np.int8]]) -> NDArray[np.int8]:
     """Exactly uniform dice in 0..5, each from a coin and a digit in 0..2.
 
     A face has two bits of its own for the digit. If they make 3 it waits for a spare digit: the four faces

@@ -1,0 +1,120 @@
+"""Bit planes on any stencil on the CPU: sharing the work between threads."""
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpusamp.pool import share
+from gpusamp.sampling.engines.base import Engine, Kernel
+from gpusamp.sampling.engines.cpu.batch import MIN_SHARED_WORK, Batch, Ints, Places, Words
+from gpusamp.sampling.engines.cpu.philox import BLOCKS
+from gpusamp.sampling.engines.cpu.simd import aligned
+from gpusamp.sampling.engines.cpu.sublattices.coins import SPARE, locate, toss
+from gpusamp.sampling.engines.cpu.sublattices.sweeps import Layout, differ, move, renew_halos, run, unpack
+from gpusamp.sampling.philox import time_of
+from gpusamp.sampling.plans.planes import QUAD
+from gpusamp.sampling.plans.sublattice_words import LANES, SublatticeWords
+from gpusamp.sampling.plans.sublattices import DRAWS_PER_PASS, SublatticePlan
+
+SHARED_WORDS = 2**15
+"""From this many words in a sublattice, one phase is long enough to be worth sharing between threads."""
+
+
+class SublatticeKernel(Kernel):
+    """The state is (sample, plane, chain, words), laid out by `SublatticeWords`."""
+
+    plan: SublatticePlan
+
+    def __init__(self, plan: SublatticePlan, engine: Engine) -> None:
+        super().__init__(plan, engine)
+        self.threads, self.words = engine.width, SublatticeWords(plan)
+        words = self.words
+        spare_blocks = -words.size % BLOCKS
+        self.positions = np.pad(words.positions, (0, spare_blocks))
+        self.layout = Layout(
+            layers=plan.layers,
+            passes=plan.passes,
+            counts=plan.counts,
+            span=words.span,
+            margin=words.margin,
+            sublattices=words.sublattices,
+            neighbours=words.neighbours,
+            moving=_aligned_copy(words.moving),
+            kinds=np.pad(words.kinds, (0, spare_blocks * QUAD // LANES)),
+            missing=_aligned_copy(words.missing),
+            digits=_aligned_copy(words.digits),
+            copies=words.copies,
+            first_copy=words.first_copy,
+        )
+        self.extremes = words.state(None)
+
+    def start(self, groups: int, heights: NDArray | None) -> Words:
+        state = aligned((groups, *self.extremes.shape))
+        state[:] = self.extremes if heights is None else self.words.state(heights)
+        return state
+
+    def advance(
+        self, state: Words, seed: int, groups: Places, horizon: int, sweeps: int, until_met: bool
+    ) -> Ints:
+        bases, apart = groups * self.plan.places, np.zeros(len(groups), np.int64)
+        when = np.uint64(seed), np.uint64(time_of(self.plan.purpose, horizon))
+
+        def samples(start: int, stop: int) -> None:
+            some, (places, coins) = slice(start, stop), self._scratch()
+            batch = Batch(state[some], bases[some], coins, *when, sweeps, until_met, apart[some])
+            run(self.layout, batch, self.positions, places, aligned(SPARE))
+
+        # Large samples that do not go evenly into the threads are shared by vectors instead.
+        even = len(state) - (len(state) % self.threads if self.words.size >= SHARED_WORDS else 0)
+        share(samples, even, self.threads)
+        for i in range(even, len(state)):
+            places, coins = self._scratch()
+            near = locate(self.positions, bases[i], places)
+            for sweep in range(horizon, horizon - sweeps, -1):
+                self._share_sweep(state[i], places, near, coins, seed, sweep)
+                if differ(self.layout, state[i]):
+                    apart[i] += 1
+                elif until_met:
+                    break
+        return apart
+
+    def heights(self, state: Words, chain: int, picks: Ints) -> NDArray:
+        levels, words = np.empty((len(picks), *self.plan.shape), np.int8), self.words
+        lines = partial(unpack, state, chain, picks, words.row_words, self._stripes(), levels)
+        share(lines, len(picks) * levels.shape[1], self.threads if levels.size > 8 * MIN_SHARED_WORK else 1)
+        heights = levels.astype(self.plan.dtype, copy=False)
+        heights += self.plan.least
+        return heights
+
+    def _stripes(self) -> Ints:
+        """For each stripe, the words of its even and of its odd columns, and how many columns it has."""
+        sizes = self.plan.cols.sizes
+        even = self.words.col_words[np.cumsum(sizes) - sizes]
+        return np.column_stack([even, even + self.words.pitch, sizes])
+
+    def _share_sweep(
+        self, chains: Words, places: Words, near: bool, coins: Words, seed: int, sweep: int
+    ) -> None:
+        def toss_some(time: int, start: int, stop: int) -> None:
+            blocks, when = (BLOCKS * start, BLOCKS * stop), (np.uint64(seed), np.uint64(time))
+            toss(coins, self.layout.kinds, self.layout.digits, places, *blocks, near, *when, aligned(SPARE))
+
+        for parity in range(self.plan.passes):
+            time = time_of(self.plan.purpose, sweep) + parity * DRAWS_PER_PASS
+            share(partial(toss_some, time), len(self.positions) // BLOCKS, self.threads, pieces_each=2)
+            for phase in range(len(self.plan.phases)):
+                vectors = partial(move, self.layout, chains, coins, parity, phase)
+                share(vectors, self.words.size // LANES, self.threads, pieces_each=2)
+                renew_halos(self.layout, chains, parity, phase)
+
+    def _scratch(self) -> tuple[Words, Words]:
+        """Room for the places of one sample, and for the coins of one pass."""
+        blocks = len(self.positions)
+        return aligned((2, blocks + BLOCKS)), aligned((self.plan.coins, QUAD * blocks))
+
+
+def _aligned_copy(words: Words) -> Words:
+    copy = aligned(words.shape)
+    copy[:] = words
+    return copy

@@ -1,0 +1,115 @@
+"""The coins of one pass, for every site. They do not depend on the state, so both chains share the work.
+
+`coins` is (coin, words of all four sublattices). `start` and `stop` count blocks, in multiples of `BLOCKS`.
+"""
+
+import numpy as np
+from numba import uint32, uint64
+from numpy.typing import NDArray
+
+from gpusamp.sampling.engines.cpu.batch import Places, Words
+from gpusamp.sampling.engines.cpu.philox import WIDE, fill_by_word
+from gpusamp.sampling.engines.cpu.planes import dice
+from gpusamp.sampling.engines.cpu.simd import Vec, any_set, inline, kernel, load, shuffle, splat, store
+from gpusamp.sampling.plans.sublattice_words import LANES
+from gpusamp.sampling.plans.tables import DIGITS
+
+SURE_DIGITS = 12
+"""The uniform numbers of a vector usually all differ from a threshold within this many digits."""
+SPARE = max(dice.SPARE[0], DIGITS), dice.SPARE[1]
+"""The shape of the scratch words: those of the dice, or a row for each digit."""
+ONES = 0xFFFFFFFF
+
+_in_order = shuffle([8 * (0, 2, 1, 3)[i % 4] + i // 4 for i in range(2 * LANES)])
+
+
+@inline
+def _by_block(words: Words, at: int) -> Vec:
+    """Two vectors of eight blocks, one block after the other, from the order of `fill_by_word`."""
+    return _in_order(load(words, at, LANES), load(words, at + LANES, LANES))
+
+
+@inline
+def _reorder(words: Words, start: int, stop: int) -> None:
+    for at in range(start, stop, 2 * LANES):
+        store(words, at, _by_block(words, at))
+
+
+@kernel
+def locate(positions: Places, base: int, places: Words) -> bool:
+    """Fill in the low and high words of a sample's `places`. Returns whether the high ones are all equal."""
+    spread = uint64(0)
+    for i in range(len(positions)):
+        place = base + positions[i]
+        places[0, i], places[1, i] = place, place >> 32
+        spread |= place >> 32 ^ places[1, 0]
+    return spread == 0
+
+
+@inline
+def _fair(
+    coins: Words, places: Words, start: int, stop: int, near: bool, seed: int, time: int, spare: Words
+) -> None:
+    """One fair coin, or the three that say whether a die reaches 4, 3 and 2."""
+    fill_by_word(coins[0, 4 * start :], places, start, stop, near, seed, time)
+    if len(coins) == 1:
+        _reorder(coins, 4 * start, 4 * stop)
+        return
+    dice.roll(coins[1], places, start, stop, near, seed, time, spare)
+    words = coins.shape[1]
+    for at in range(4 * start, 4 * stop, 2 * LANES):
+        coin, middle = _by_block(coins, at), _by_block(coins, words + at)
+        store(coins, at, coin & ~middle)
+        store(coins, words + at, coin)
+        store(coins, 2 * words + at, coin | middle)
+
+
+@inline
+def _draw(bits: Words, places: Words, start: int, stop: int, near: bool, seed: int, time: int) -> None:
+    fill_by_word(bits, places, start, stop, near, seed, time)
+    _reorder(bits, 0, 4 * (stop - start))
+
+
+@inline
+def _compare(above: Vec, tied: Vec, bits: Vec, digit: Vec) -> tuple[Vec, Vec]:
+    return above | tied & bits & ~digit, tied & ~(bits ^ digit)
+
+
+@kernel
+def toss(
+    coins: Words,
+    kinds: NDArray[np.int32],
+    digits: Words,
+    places: Words,
+    start: int,
+    stop: int,
+    near: bool,
+    seed: int,
+    time: int,
+    spare: Words,
+) -> None:
+    """Compare uniform numbers with each threshold from the top. A late digit is drawn if a tie needs it."""
+    if not digits.shape[1]:
+        _fair(coins, places, start, stop, near, seed, time, spare)
+        return
+    for first in range(start, stop, WIDE):
+        last, drawn = min(first + WIDE, stop), SURE_DIGITS
+        for digit in range(drawn):
+            _draw(spare[digit], places, first, last, near, seed, time + uint64(digit))
+        for at in range(0, 4 * (last - first), LANES):
+            kind = kinds[uint64(4 * first + at) // uint64(LANES)]
+            for coin in range(len(coins)):
+                own = (kind * len(coins) + coin) * DIGITS * LANES
+                above, tied = splat(uint32(0), LANES), splat(uint32(ONES), LANES)
+                for digit in range(SURE_DIGITS):
+                    bits = load(spare, SPARE[1] * digit + at, LANES)
+                    above, tied = _compare(above, tied, bits, load(digits, own + LANES * digit, LANES))
+                digit = SURE_DIGITS
+                while digit < DIGITS and any_set(tied):
+                    if digit == drawn:
+                        _draw(spare[digit], places, first, last, near, seed, time + uint64(digit))
+                        drawn += 1
+                    bits = load(spare, SPARE[1] * digit + at, LANES)
+                    above, tied = _compare(above, tied, bits, load(digits, own + LANES * digit, LANES))
+                    digit += 1
+                store(coins, coin * coins.shape[1] + 4 * first + at, above | tied)

@@ -1,0 +1,291 @@
+"""The compiled sweeps of bit planes on a stencil. `SublatticeWords` describes the layout.
+
+Write `some[j]` for "some neighbour is at least j" and `every[j]` for "every neighbour is". A site must reach
+level j if `some[j+1]`, and may reach it only if `every[j-1]`. In between, a coin decides. Every formula is
+made of AND and OR, and higher neighbours select a coin that is heads more often, so all are monotone.
+
+A *pair* is a vector of the lower chain followed by the same vector of the upper one.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import int8, int64, uint32, uint64
+from numpy.typing import NDArray
+
+from gpusamp.sampling.engines.cpu.batch import Batch, Ints, Places, Words
+from gpusamp.sampling.engines.cpu.simd import (
+    Vec,
+    any_set,
+    bits_of,
+    concatenate,
+    inline,
+    kernel,
+    load,
+    shuffle,
+    splat,
+    store,
+    store_first,
+)
+from gpusamp.sampling.engines.cpu.sublattices.coins import ONES, locate, toss
+from gpusamp.sampling.philox import SWEEP
+from gpusamp.sampling.plans.planes import WORD
+from gpusamp.sampling.plans.sublattice_words import LANES
+from gpusamp.sampling.plans.sublattices import DRAWS_PER_PASS
+
+PAIR = 2 * LANES
+
+_lower, _upper = shuffle(list(range(LANES))), shuffle(list(range(LANES, PAIR)))
+_interleaved = shuffle([i // 2 + i % 2 * WORD for i in range(2 * WORD)])
+
+
+class Layout(NamedTuple):
+    """The attributes of the plan and of its `SublatticeWords` that have these names."""
+
+    layers: bool
+    passes: int
+    counts: int
+    span: int
+    margin: int
+    sublattices: Ints
+    neighbours: Ints
+    moving: Words
+    kinds: NDArray[np.int32]
+    missing: Words
+    digits: Words
+    copies: Ints
+    first_copy: Ints
+
+
+class Sites(NamedTuple):
+    """One vector of sites, and what it takes to move it."""
+
+    chains: Words
+    coins: Words
+    missing: Words
+    neighbours: Ints
+    """Those of its sublattice."""
+    degree: int
+    span: int
+    counts: int
+    word: int
+    """Where it is in a plane."""
+    coin: int
+    """Where it is among the coins."""
+    kind: int
+
+
+@inline
+def _twice(words: Words, at: int) -> Vec:
+    return concatenate(load(words, at, LANES), load(words, at, LANES))
+
+
+@inline
+def _pair(sites: Sites, plane: int, offset: int) -> Vec:
+    chain = sites.chains.shape[2]
+    at = 2 * plane * chain + sites.word + offset
+    return concatenate(load(sites.chains, at, LANES), load(sites.chains, at + chain, LANES))
+
+
+@inline
+def _put(sites: Sites, plane: int, new: Vec, moving: Vec) -> None:
+    chain = sites.chains.shape[2]
+    at, new = 2 * plane * chain + sites.word, new & moving | _pair(sites, plane, 0) & ~moving
+    store(sites.chains, at, _lower(new, new))
+    store(sites.chains, at + chain, _upper(new, new))
+
+
+@inline
+def _coin(sites: Sites, number: int) -> Vec:
+    return _twice(sites.coins, number * sites.coins.shape[1] + sites.coin)
+
+
+@inline
+def _beside(sites: Sites, plane: int, direction: int) -> tuple[Vec, Vec]:
+    """The bits of the neighbours in one direction, and the mask of the sites that have none."""
+    offset, shift = sites.neighbours[direction, 0], sites.neighbours[direction, 1]
+    bits = _pair(sites, plane, offset)
+    if direction >= sites.degree - sites.degree // 3:  # in each lattice, so many are in the next stripe
+        bits = bits >> shift | _pair(sites, plane, offset + sites.span) << WORD - shift
+    return bits, _twice(sites.missing, (sites.kind * sites.degree + direction) * LANES)
+
+
+@inline
+def _around(sites: Sites, plane: int) -> tuple[Vec, Vec]:
+    """The `some` and `every` of a plane."""
+    some, every = splat(uint32(0), PAIR), splat(uint32(ONES), PAIR)
+    for direction in range(sites.degree):
+        bits, missing = _beside(sites, plane, direction)
+        some, every = some | bits & ~missing, every & (bits | missing)
+    return some, every
+
+
+@inline
+def _heads(sites: Sites, plane: int, first: int) -> Vec:
+    """The coin for a choice of two. With a coupling, the count of neighbours in the plane selects it."""
+    if sites.counts == 1:
+        return _coin(sites, first)
+    ones = twos = fours = splat(uint32(0), PAIR)
+    for direction in range(sites.degree):
+        bits, missing = _beside(sites, plane, direction)
+        bits &= ~missing
+        ones, twos, fours = ones ^ bits, twos ^ ones & bits, fours | twos & ones & bits
+    # Each coin is heads wherever an earlier one is, so any count that is at most the true one may join in.
+    heads = _coin(sites, first) | ones & _coin(sites, first + 1)
+    heads |= twos & (_coin(sites, first + 2) | ones & _coin(sites, first + 3))
+    if sites.degree >= 4:
+        heads |= fours & _coin(sites, first + 4)
+    if sites.degree == 6:
+        heads |= fours & (ones & _coin(sites, first + 5) | twos & _coin(sites, first + 6))
+    return heads
+
+
+@inline
+def _layers(sites: Sites, parity: int, moving: Vec) -> None:
+    """Redraw the planes of one parity, where the site is in the plane below and not in the one above."""
+    k = len(sites.chains)
+    for plane in range(parity, k, 2):
+        new = _heads(sites, plane, 0)
+        if plane > 0:
+            new &= _around(sites, plane - 1)[1]
+        if plane < k - 1:
+            new |= _around(sites, plane + 1)[0] | _pair(sites, plane + 1, 0)
+        if plane > 0:
+            new &= _pair(sites, plane - 1, 0)
+        _put(sites, plane, new, moving)
+
+
+@inline
+def _heat_bath(sites: Sites, moving: Vec) -> None:
+    """A site has three choices only if its neighbours are all at one level, and not at a bound."""
+    top_of_three, not_bottom = _coin(sites, 0), _coin(sites, sites.counts + 1)
+    may = allowed = splat(uint32(ONES), PAIR)
+    every, k = _around(sites, 0)[1], len(sites.chains)
+    for plane in range(k - 1):
+        must, following = _around(sites, plane + 1)
+        _put(sites, plane, must | may & (_heads(sites, plane, 1) & allowed | every & not_bottom), moving)
+        may, every, allowed = every, following, must | top_of_three
+    _put(sites, k - 1, may & _heads(sites, k - 1, 1) & allowed, moving)
+
+
+@inline
+def _move(layout: Layout, chains: Words, coins: Words, step: tuple[int, ...], degree: int) -> None:
+    parity, phase, start, stop = step
+    sublattice, size = layout.sublattices[phase], layout.moving.shape[1]
+    neighbours, first = layout.neighbours[sublattice], sublattice * (size + 2 * layout.margin) + layout.margin
+    for at in range(LANES * start, LANES * stop, LANES):
+        if not any_set(load(layout.moving, phase * size + at, LANES)):
+            continue
+        moving, coin = _twice(layout.moving, phase * size + at), sublattice * size + at
+        kind = layout.kinds[uint64(coin) // uint64(LANES)]
+        sites = Sites(
+            chains,
+            coins,
+            layout.missing,
+            neighbours,
+            degree,
+            layout.span,
+            layout.counts,
+            first + at,
+            coin,
+            kind,
+        )
+        if layout.layers:
+            _layers(sites, parity, moving)
+        else:
+            _heat_bath(sites, moving)
+
+
+@kernel
+def move(layout: Layout, chains: Words, coins: Words, parity: int, phase: int, start: int, stop: int) -> None:
+    """One phase of one pass, on the vectors `start .. stop-1`."""
+    _move(layout, chains, coins, (parity, phase, start, stop), layout.neighbours.shape[1])
+
+
+@inline
+def _copy(chains: Words, source: int, target: int, rotation: int, mask: int, lanes: int) -> None:
+    bits = load(chains, source, lanes)
+    bits = bits << rotation | bits >> -rotation % WORD
+    store(chains, target, bits & mask | load(chains, target, lanes) & ~mask)
+
+
+@kernel
+def renew_halos(layout: Layout, chains: Words, parity: int, phase: int) -> None:
+    """Copy what one phase of one pass has changed."""
+    sublattice, chain = layout.sublattices[phase], chains.shape[2]
+    for i in range(layout.first_copy[sublattice], layout.first_copy[sublattice + 1]):
+        source, target, count, rotation, mask = layout.copies[i]
+        for plane in range(parity, len(chains), layout.passes):
+            for first in (2 * plane * chain, (2 * plane + 1) * chain):
+                whole = first + count // LANES * LANES
+                for at in range(first, whole, LANES):
+                    _copy(chains, source + at, target + at, rotation, mask, LANES)
+                for at in range(whole, first + count):
+                    _copy(chains, source + at, target + at, rotation, mask, 1)
+
+
+@kernel
+def differ(layout: Layout, chains: Words) -> bool:
+    """Whether the two chains differ at any site."""
+    chain, size = chains.shape[2], layout.moving.shape[1]
+    for phase, sublattice in enumerate(layout.sublattices):
+        for plane in range(len(chains)):
+            first = 2 * plane * chain + sublattice * (size + 2 * layout.margin) + layout.margin
+            for at in range(0, size, LANES):
+                unequal = load(chains, first + at, LANES) ^ load(chains, first + chain + at, LANES)
+                if any_set(unequal & load(layout.moving, phase * size + at, LANES)):
+                    return True
+    return False
+
+
+@kernel
+def run(layout: Layout, batch: Batch, positions: Places, places: Words, spare: Words) -> None:
+    """Run all the sweeps of one sample before the next, so that it stays in the cache."""
+    state, bases, coins, seed, time, sweeps, until_met, apart = batch
+    for i in range(len(state)):
+        near = locate(positions, bases[i], places)
+        for sweep in range(sweeps):
+            for parity in range(layout.passes):
+                now = time - uint64(sweep * SWEEP) + uint64(parity * DRAWS_PER_PASS)
+                toss(
+                    coins,
+                    layout.kinds,
+                    layout.digits,
+                    places,
+                    int64(0),
+                    len(positions),
+                    near,
+                    seed,
+                    now,
+                    spare,
+                )
+                for phase in range(len(layout.moving)):
+                    move(layout, state[i], coins, parity, phase, int64(0), layout.moving.shape[1] // LANES)
+                    renew_halos(layout, state[i], parity, phase)
+            if apart[i] == sweep and differ(layout, state[i]):
+                apart[i] += 1
+            elif until_met:
+                break
+
+
+@kernel
+def unpack(
+    state: Words,
+    chain: int,
+    picks: Ints,
+    rows: Ints,
+    stripes: Ints,
+    out: NDArray[np.int8],
+    start: int,
+    stop: int,
+) -> None:
+    """Add up the planes into `out`: rows `start .. stop-1`, counted through all the picks."""
+    for line in range(start, stop):
+        chains, row, site = state[picks[line // len(rows)]], rows[line % len(rows)], line * out.shape[2]
+        for stripe in stripes:
+            even = odd = splat(int8(0), WORD)
+            for plane in range(len(chains)):
+                even += bits_of(chains[plane, chain, row + stripe[0]])
+                odd += bits_of(chains[plane, chain, row + stripe[1]])
+            store_first(out, site, _interleaved(even, odd), stripe[2])
+            site += stripe[2]

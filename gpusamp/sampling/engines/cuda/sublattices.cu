@@ -1,0 +1,176 @@
+// Bit planes on any stencil. `SublatticeWords` describes the layout, and `SublatticePlan` the coins.
+//
+// Write some[j] for "some neighbour is at least j" and every[j] for "every neighbour is". A site must reach level j
+// if some[j+1], and may reach it only if every[j-1]. In between, a coin decides.
+//
+// A thread moves the four words that one random block serves. On a torus, each step that moves sites is followed
+// by one that renews their halos.
+
+constexpr int LANES = 16;  // words that share a kind
+constexpr u64 DRAWS_PER_PASS = 64;
+
+struct Copy {
+    u32 source, target, rotation, mask;
+};
+
+struct Words {
+    const int *sublattices, *neighbours;  // (phase), and (sublattice, direction, 2)
+    const u32* moving;                    // (phase, size)
+    const int* kinds;
+    const u32* missing;  // (kind, direction, lane)
+    const Four* digits;  // (kind, coin, digit, lane / 4), unless `fair`
+    const u64* positions;
+    const Copy* copies;
+    const int* first_copy;
+    int k, phases, steps, size, margin, span, fair;  // `steps` for each phase: 2 with halos, else 1
+};
+
+// COUNTS is the number of coins for a choice of two: 1 without a coupling.
+template <int DEGREE, int COUNTS, bool LAYERS>
+struct Sublattices : Member<Words> {
+    using Member::Member;
+    static constexpr int FIRST = LAYERS ? 0 : 1, COINS = COUNTS + 2 * FIRST;
+
+    struct Site {  // 32 of them
+        u32* word;
+        const int* neighbours;
+        u32 missing[DEGREE], coins[COINS];
+    };
+    struct Around {
+        u32 some, every, heads;
+    };
+
+    INLINE u32 chain_words() const { return 4 * (p.size + 2 * p.margin); }
+    INLINE u32& own(const Site& s, int plane) const { return s.word[(u64)2 * plane * chain_words()]; }
+
+    // Each raised neighbour moves the list of coins on by one, so the first is the one that their count selects.
+    INLINE Around around(const Site& s, int plane) const {
+        u32 some = 0, every = ~0u, coins[COUNTS];
+#pragma unroll
+        for (int i = 0; i < COUNTS; i++) coins[i] = s.coins[FIRST + i];
+#pragma unroll
+        for (int direction = 0; direction < DEGREE; direction++) {
+            const u32* from = &own(s, plane) + s.neighbours[2 * direction];
+            const bool shifted = direction >= DEGREE - DEGREE / 3;
+            const u32 bits = shifted ? __funnelshift_r(*from, from[p.span], s.neighbours[2 * direction + 1]) : *from;
+            const u32 raised = bits & ~s.missing[direction];
+            some |= raised, every &= bits | s.missing[direction];
+#pragma unroll
+            for (int i = 0; i < COUNTS - 1 - direction; i++) coins[i] |= raised & coins[i + 1];
+        }
+        return {some, every, coins[0]};
+    }
+
+    INLINE void put(const Site& s, int plane, u32 bits, u32 moving) const {
+        own(s, plane) = bits & moving | own(s, plane) & ~moving;
+    }
+
+    INLINE void layers(const Site& s, int parity, u32 moving) const {
+        for (int plane = parity; plane < p.k; plane += 2) {
+            u32 bits = around(s, plane).heads;
+            if (plane > 0) bits &= around(s, plane - 1).every;
+            if (plane < p.k - 1) bits |= around(s, plane + 1).some | own(s, plane + 1);
+            put(s, plane, plane > 0 ? bits & own(s, plane - 1) : bits, moving);
+        }
+    }
+
+    // A site has three choices only if its neighbours are all at one level, neither the first nor the last.
+    INLINE void heat_bath(const Site& s, u32 moving) const {
+        u32 may = ~0u, allowed = ~0u;
+        Around here = around(s, 0);
+        for (int plane = 0; plane < p.k - 1; plane++) {
+            const Around above = around(s, plane + 1);
+            put(s, plane, above.some | may & (here.heads & allowed | here.every & s.coins[COINS - 1]), moving);
+            may = here.every, allowed = above.some | s.coins[0], here = above;
+        }
+        put(s, p.k - 1, may & here.heads & allowed, moving);
+    }
+
+    // The coins of one block. `digits` are those of its first coin.
+    INLINE void toss(Four* coins, const Stream& stream, u64 place, const Four* digits) const {
+        if (COUNTS == 1 && p.fair) {
+            coins[FIRST] = stream.block(place, 0);
+            if (LAYERS) return;
+            const Four middle = digits_of_two(stream, place);
+#pragma unroll
+            for (int i = 0; i < 4; i++) {
+                const u32 coin = coins[FIRST].w[i];
+                coins[0].w[i] = coin & ~middle.w[i], coins[COINS - 1].w[i] = coin | middle.w[i];
+            }
+            return;
+        }
+        Four tied[COINS];  // a coin counts as heads for as long as it is tied
+#pragma unroll
+        for (int coin = 0; coin < COINS; coin++) coins[coin] = tied[coin] = {{~0u, ~0u, ~0u, ~0u}};
+        u32 undecided = 1;
+#pragma unroll 1
+        for (int d = 0; d < DIGITS && undecided; d++) {
+            const Four bits = stream.block(place, d);
+            undecided = 0;
+#pragma unroll
+            for (int coin = 0; coin < COINS; coin++) {
+                const Four digit = digits[(coin * DIGITS + d) * (LANES / 4)];
+#pragma unroll
+                for (int i = 0; i < 4; i++) {
+                    coins[coin].w[i] &= ~(tied[coin].w[i] & digit.w[i] & ~bits.w[i]);
+                    undecided |= tied[coin].w[i] &= ~(bits.w[i] ^ digit.w[i]);
+                }
+            }
+        }
+    }
+
+    // Copies may share a word, but never a bit.
+    INLINE void renew_halos(u32* state, int sublattice) const {
+        for (int i = p.first_copy[sublattice] + index; i < p.first_copy[sublattice + 1]; i += team) {
+            const Copy copy = p.copies[i];
+            u32* words = state;
+            for (int left = 2 * p.k; left; left--, words += chain_words()) {
+                const u32 bits = __funnelshift_l(words[copy.source], words[copy.source], copy.rotation);
+                atomicXor(words + copy.target, (words[copy.target] ^ bits) & copy.mask);
+            }
+        }
+    }
+
+    INLINE void run(u32* state, Stream stream, int step, Four& differ) const {
+        const int phase = step / p.steps % p.phases, parity = step / p.steps / p.phases;
+        const int sublattice = p.sublattices[phase];
+        if (step % p.steps) return renew_halos(state, sublattice);
+        stream.time += parity * DRAWS_PER_PASS;
+        for (int at = 4 * index; at < p.size; at += 4 * team) {
+            const Four moving = *(const Four*)(p.moving + (u64)phase * p.size + at);
+            if (!(moving.w[0] | moving.w[1] | moving.w[2] | moving.w[3])) continue;
+            const u32 number = sublattice * p.size + at, lane = at % LANES;
+            const u64 kind = p.kinds[number / LANES];
+            Four coins[COINS];
+            toss(coins, stream, p.positions[number / 4], p.digits + (kind * COINS * DIGITS * LANES + lane) / 4);
+#pragma unroll 1
+            for (int i = 0; i < 4; i++) {
+                u32* lower = state + number + (2 * sublattice + 1) * p.margin + i;
+                Site s = {lower, p.neighbours + 2 * DEGREE * sublattice};
+#pragma unroll
+                for (int d = 0; d < DEGREE; d++) s.missing[d] = p.missing[(kind * DEGREE + d) * LANES + lane + i];
+#pragma unroll
+                for (int coin = 0; coin < COINS; coin++) s.coins[coin] = word_of(coins[coin], i);
+                const u32 mask = word_of(moving, i);
+#pragma unroll 1
+                for (int chain = 0; chain < 2; chain++, s.word += chain_words())
+                    LAYERS ? layers(s, parity, mask) : heat_bath(s, mask);
+                s.word = lower;
+                for (int plane = parity; plane < p.k; plane += LAYERS ? 2 : 1)
+                    if ((own(s, plane) ^ (&own(s, plane))[chain_words()]) & mask) differ.w[0] = 1;
+            }
+        }
+    }
+};
+
+// Add up the planes of one chain, with a thread for each site of `levels`, which is (picks, rows, cols).
+extern "C" __global__ void unpack_sublattices(const u32* state, u64 words, int k, int chain, const i64* picks,
+                                              const i64* row_words, const i64* col_words, const i64* col_bits,
+                                              u64 rows, u64 cols, signed char* levels, u64 sites) {
+    const u64 site = (u64)blockIdx.x * blockDim.x + threadIdx.x, row = site / cols, col = site % cols;
+    if (site >= sites) return;
+    const u32* word = state + picks[row / rows] * words + row_words[row % rows] + col_words[col];
+    int level = 0;
+    for (int plane = 0; plane < k; plane++) level += word[(2 * plane + chain) * (words / (2 * k))] >> col_bits[col] & 1;
+    levels[site] = level;
+}

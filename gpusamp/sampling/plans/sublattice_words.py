@@ -1,0 +1,225 @@
+"""How the fast engines keep the planes of a `SublatticePlan` in words.
+
+A word holds 32 sites of one sublattice that follow each other in a row. The words of one stripe of columns
+lie one after the other, from the top down, and the stripes likewise. So for all the words of a sublattice,
+the neighbours in one direction are a fixed distance away in memory, perhaps shifted by one bit.
+
+A spare band ends each stripe, and a spare stripe lies on either side of each sublattice. A bit that is no
+site never moves: it is 0 in the lower chain and 1 in the upper, which pins the outside of a window. On a
+torus, the bits just past the last row and column and just before the first are *halos*: copies of the sites
+on the other side, renewed whenever those have moved.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise, product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpusamp.devices import check_memory
+from gpusamp.lattice.grid import Ints
+from gpusamp.sampling.plans.planes import QUAD, WORD, Axis
+from gpusamp.sampling.plans.sublattices import BAND, FREE, STRIPE, SublatticePlan
+from gpusamp.sampling.plans.tables import DIGITS
+
+Words = NDArray[np.uint32]
+
+LANES = 16
+"""Words in a vector: the unit in which masks and thresholds are shared."""
+BYTES_PER_SITE, BYTES_PER_WEIGHT = 8, 64
+"""Bounds on the memory of laying out a site, and of each of its coins if it has a weight of its own."""
+
+
+class SublatticeWords:
+    """A plane is 4 sublattices of `pitch` words. Each has `margin` words, then `size` with sites in them.
+
+    Masks, coins and places cover just those `size` words of each sublattice.
+    """
+
+    def __init__(self, plan: SublatticePlan) -> None:
+        self.plan = plan
+        each = BYTES_PER_SITE + BYTES_PER_WEIGHT * plan.coins * bool(np.ndim(plan.stencil.log_q))
+        needed = each * (plan.rows.outside + 2 * BAND) * (plan.cols.outside + STRIPE)
+        check_memory("the layout of this grid", needed, "take it in windows")
+        self.rows, self.cols = _positions(plan.rows), _positions(plan.cols)
+        self.span = (int(self.rows[-1]) // BAND + 2) * QUAD
+        """Words in a stripe."""
+        self.stripes = int(self.cols[-1]) // STRIPE + 1
+        self.size, self.margin = _whole_vectors(self.stripes * self.span), _whole_vectors(self.span + 1)
+        self.pitch = self.size + 2 * self.margin
+        self.degree = plan.stencil.grid.degree
+        self.sublattices = np.array([phase.sublattice for phase in plan.phases])
+        """The sublattice of each phase."""
+        free = self._pack(plan.fixed == FREE)
+        self.moving = np.array([(free & self._outer(*phase[1:]))[phase.sublattice] for phase in plan.phases])
+        """(phase, size): the sites that move."""
+        self.neighbours, missing = self._directions()
+        copies = np.array(sorted(self._copies()), np.int64).reshape(-1, 5)
+        self.copies, self.first_copy = copies, np.searchsorted(copies[:, 0], self.pitch * np.arange(5))
+        """Rows (source, target, words, rotation, mask), and where those from each sublattice begin."""
+        self.kinds, self.missing, self.digits = self._kinds(missing)
+
+    @property
+    def row_words(self) -> Ints:
+        """With `col_words`, which it is added to: the word of a plane that holds a site."""
+        return self._row_word(self.rows)
+
+    @property
+    def col_words(self) -> Ints:
+        return self._col_word(self.cols)
+
+    @property
+    def col_bits(self) -> Ints:
+        return self.cols % STRIPE // 2
+
+    @property
+    def positions(self) -> NDArray[np.uint64]:
+        """For each four words of each sublattice, the place of their block in a sample."""
+        plan = self.plan
+        bands, stripes = np.zeros(self.span // QUAD, np.int64), np.zeros(self.stripes, np.int64)
+        bands[self.rows // BAND], stripes[self.cols // STRIPE] = (
+            plan.rows.cells // BAND,
+            plan.cols.cells // STRIPE,
+        )
+        places = plan.position(np.arange(4)[:, None, None], stripes[:, None], bands).reshape(4, -1)
+        return np.pad(places, [(0, 0), (0, self.size // QUAD - places.shape[1])]).astype(np.uint64).ravel()
+
+    def state(self, heights: NDArray | None) -> Words:
+        """Both chains as (plane, chain, 4 * pitch) words: at `heights`, or else at the extremes."""
+        words = np.zeros((self.plan.k, 2, 4, self.pitch), np.uint32)
+        inner = words[..., self.margin : -self.margin]
+        lower, upper = self.plan.start(heights)
+        for plane in range(self.plan.k):
+            inner[plane] = self._pack(lower > plane), self._pack(upper <= plane)
+        words = words.reshape(self.plan.k, 2, -1)
+        words[:, 1] = ~words[:, 1]
+        for source, target, count, rotation, mask in self.copies.tolist():
+            bits, halo = words[..., source : source + count], words[..., target : target + count]
+            halo ^= (halo ^ (bits << rotation | bits >> -rotation % WORD)) & mask
+        return words
+
+    def _row_word(self, position: Ints) -> Ints:
+        return position % 2 * 2 * self.pitch + position // 2 + self.margin
+
+    def _col_word(self, position: Ints) -> Ints:
+        return position % 2 * self.pitch + position // STRIPE * self.span
+
+    def _spread(self, values: NDArray) -> NDArray:
+        """Rearrange a value for each covered site to (sublattice, size, bit), with zeros in between."""
+        padded = np.zeros((2 * self.span, STRIPE * self.stripes), values.dtype)
+        for rows, cols in product(_runs(self.rows), _runs(self.cols)):
+            padded[rows[1], cols[1]] = values[rows[0], cols[0]]
+        spread = np.zeros((4, self.size, WORD), values.dtype)
+        for sublattice, (row, col) in enumerate(np.ndindex(2, 2)):
+            target = spread[sublattice, : self.stripes * self.span].reshape(self.stripes, self.span, WORD)
+            target[:] = padded[row::2, col::2].reshape(self.span, self.stripes, WORD).swapaxes(0, 1)
+        return spread
+
+    def _pack(self, bits: NDArray[np.bool_]) -> Words:
+        """A bit for each covered site, as (sublattice, size) words."""
+        return _words(self._spread(bits))
+
+    def _col_masks(self, cols: NDArray[np.bool_]) -> Words:
+        """A bit for each covered column, as (parity, stripe) words."""
+        bits = np.zeros(self.stripes * STRIPE, bool)
+        bits[self.cols] = cols
+        return _words(bits.reshape(self.stripes, WORD, 2).transpose(2, 0, 1))
+
+    def _outer(self, rows: NDArray[np.bool_], cols: NDArray[np.bool_]) -> Words:
+        """`_pack(rows[:, None] & cols)`, without a byte for each site."""
+        chosen = np.zeros(2 * self.span, bool)
+        chosen[self.rows] = rows
+        words = (chosen.reshape(-1, 2).T[:, None, None] * self._col_masks(cols)[..., None]).reshape(4, -1)
+        return np.pad(words, [(0, 0), (0, self.size - words.shape[1])])
+
+    def _directions(self) -> tuple[Ints, Words]:
+        """Where the neighbours of a word are, and the (sublattice, direction, size) sites that lack one.
+
+        The first result is (sublattice, direction, 2): an offset and a shift. The neighbours are the word at
+        that offset, shifted right, and filled from the word one stripe on. The shifted directions come last.
+        """
+        neighbours, missing = [], []
+        everywhere = self._outer(*(np.ones(side, bool) for side in self.plan.shape))
+        for sublattice, (row, col) in enumerate(np.ndindex(2, 2)):
+            rows, cols = np.add(self.plan.offsets(sublattice), (row, col)).T
+            offsets = self._row_word(rows) + self._col_word(cols) - self.margin - sublattice * self.pitch
+            shifts = cols % STRIPE // 2
+            order = np.argsort(shifts, kind="stable")
+            neighbours.append(np.column_stack([offsets, shifts])[order])
+            missing.append(
+                [(everywhere ^ self._outer(*self.plan.joined(sublattice, i)))[sublattice] for i in order]
+            )
+        return np.array(neighbours), np.array(missing)
+
+    def _copies(self) -> Iterator[tuple[int, ...]]:
+        """Each halo as a copy of real sites, so that the copies can be made in any order."""
+        masks = self._col_masks(np.ones(len(self.cols), bool))
+        row_halos, col_halos = _halos(self.plan.rows, self.rows), _halos(self.plan.cols, self.cols)
+        lines = [(*halo, 1) for halo in row_halos]
+        for _, run in _runs(self.rows):
+            lines += [(row, row, len(range(row, run.stop, 2))) for row in (run.start, run.start + 1)]
+        for (row, to_row, count), (col, to_col) in product(lines, col_halos):
+            source, target = (
+                self._row_word(row) + self._col_word(col),
+                self._row_word(to_row) + self._col_word(to_col),
+            )
+            yield source, target, count, (to_col // 2 - col // 2) % WORD, 1 << to_col // 2 % WORD
+        for (row, to_row), (parity, stripe) in product(row_halos, np.argwhere(masks)):
+            word = self._col_word(stripe * STRIPE + parity)
+            yield self._row_word(row) + word, self._row_word(to_row) + word, 1, 0, masks[parity, stripe]
+
+    def _kinds(self, missing: Words) -> tuple[NDArray[np.int32], Words, Words]:
+        """The *kind* of each vector, and what each kind has. With equal weights there are only a few.
+
+        A kind has (direction, lane) masks of the sites that lack a neighbour, and the (coin, digit, lane)
+        binary digits of its thresholds from the top.
+        """
+        plan, log_q = self.plan, self.plan.log_q
+        missing = missing.reshape(4, self.degree, -1, LANES).swapaxes(1, 2).reshape(-1, self.degree, LANES)
+        if log_q.ndim:
+            kinds, log_q = np.arange(len(missing)), self._spread(log_q).reshape(-1, LANES, WORD)
+        else:
+            keys = missing.reshape(len(missing), -1).view(f"V{missing[0].nbytes}").ravel()
+            first, kinds = np.unique(keys, return_index=True, return_inverse=True)[1:]
+            missing = missing[first]
+        digits = np.zeros((len(missing), 0 if plan.is_fair else plan.coins, DIGITS, LANES), np.uint32)
+        if digits.size:
+            lacking = np.unpackbits(
+                missing.astype("<u4")[..., None].view(np.uint8), axis=-1, bitorder="little"
+            )
+            thresholds = plan.thresholds(log_q, self.degree - lacking.sum(axis=1)).swapaxes(0, 1)
+            octets = np.moveaxis(thresholds.astype("<u8")[..., None].view(np.uint8), -1, 0).copy()
+            for bit in range(DIGITS):
+                digits[:, :, DIGITS - 1 - bit] = _words(octets[bit // 8] & 1 << bit % 8)
+        return kinds.astype(np.int32), np.ascontiguousarray(missing), digits
+
+
+def _positions(axis: Axis) -> Ints:
+    """Where each covered cell is laid out. If they wrap around a torus, a spare segment comes in between."""
+    positions = axis.position(axis.cells)
+    return positions + axis.unit * (axis.cells < axis.cells[0])
+
+
+def _runs(positions: Ints) -> list[tuple[slice, slice]]:
+    """The stretches of cells that are laid out without a gap: their indices, and their positions."""
+    ends = [0, *(np.flatnonzero(np.diff(positions) > 1) + 1), len(positions)]
+    return [(slice(i, j), slice(positions[i], positions[j - 1] + 1)) for i, j in pairwise(ends)]
+
+
+def _halos(axis: Axis, positions: Ints) -> list[tuple[Ints, Ints]]:
+    """The position of the cell at each end of a periodic axis, and that of its copy at the other end."""
+    first, last = axis.cells.argmin(), axis.cells.argmax()
+    if not axis.periodic or axis.cells[last] - axis.cells[first] < axis.side - 1:
+        return []
+    return [(positions[first], positions[last] + 1), (positions[last], positions[first] - 1)]
+
+
+def _words(bits: NDArray) -> Words:
+    """Pack the last axis, which has 32 bits."""
+    return np.packbits(bits.ravel(), bitorder="little").view("<u4").reshape(bits.shape[:-1])
+
+
+def _whole_vectors(words: int) -> int:
+    return -(-words // LANES) * LANES
