@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator
 
-from gpusamp.errors import InputError, require
+from gpusamp.errors import InputError
 from gpusamp.io.output import PathLike
 from gpusamp.io.text import open_text, writing
 
@@ -23,7 +23,8 @@ def parse_fasta(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
     >>> list(parse_fasta([">a first", "ACGT", "nn", "", ">b", "T"]))
     [('a', 'ACGTnn'), ('b', 'T')]
     """
-    parser = require("Bio.SeqIO.FastaIO", "reading FASTA").SimpleFastaParser
+    from Bio.SeqIO.FastaIO import SimpleFastaParser
+
     content = (line for line in map(str.strip, lines) if line and line[0] not in ";#")
     first = next(content, None)
     if first is None:
@@ -32,7 +33,7 @@ def parse_fasta(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
         raise InputError(f"it is not FASTA, which starts with a line like '>name', not {first[:20]!r}")
     yield from with_distinct_names(
         ("".join(title.split()[:1]), sequence)
-        for title, sequence in parser(itertools.chain([first], content))
+        for title, sequence in SimpleFastaParser(itertools.chain([first], content))
     )
 
 

@@ -10,7 +10,7 @@ from functools import cache, partial
 from itertools import takewhile
 from typing import Any, TypeAlias
 
-from gpusamp.errors import InputError, require
+from gpusamp.errors import InputError
 from gpusamp.io.fasta import parse_fasta, with_distinct_names
 from gpusamp.io.output import PathLike
 from gpusamp.io.text import open_text
@@ -59,11 +59,12 @@ def _parsing(form: str) -> Iterator[None]:
 
 
 def _read_with_biopython(text: str, form: str) -> Records:
+    from Bio import AlignIO
+
     if "\n" not in text.rstrip():  # on which the Clustal reader would never return
         raise InputError("it ends after its first line")
-    library = require("Bio.AlignIO", "reading alignments")
     with _parsing(form):
-        return [(record.id, str(record.seq)) for record in library.read(io.StringIO(text), form)]
+        return [(record.id, str(record.seq)) for record in AlignIO.read(io.StringIO(text), form)]
 
 
 def _read_phylip(text: str) -> Records:
@@ -72,7 +73,6 @@ def _read_phylip(text: str) -> Records:
     The file does not say whether it is interleaved, nor where its names end. If several layouts fit, the
     wrong ones have taken a name for part of a sequence, which shows in the symbols that they add.
     """
-    require("Bio.AlignIO", "reading alignments")
     header, *lines = filter(str.strip, text.splitlines())
     count, length = map(int, header.split()[:2])
     characters = len("".join("".join(lines).split()))
@@ -114,9 +114,10 @@ def _wrapped_records(lines: list[str], length: int) -> Iterator[tuple[str, str]]
 
 def _read_nexus(text: str) -> Records:
     """The one matrix in `text`. Biopython is much faster, and DendroPy reads what it refuses."""
-    library = require("Bio.Nexus.Nexus", "reading NEXUS")
+    from Bio.Nexus.Nexus import Nexus
+
     with suppress(InputError), _parsing("nexus"):
-        nexus = library.Nexus(io.StringIO(text))
+        nexus = Nexus(io.StringIO(text))
         marks = str.maketrans({nexus.gap: "-", nexus.missing: "?"})
         rows = [str(nexus.matrix[label]).translate(marks) for label in nexus.taxlabels]
         if {len(row) for row in rows} == {nexus.nchar} and len(rows) == nexus.ntax:
@@ -126,7 +127,8 @@ def _read_nexus(text: str) -> Records:
 
 def _read_nexus_with_dendropy(text: str) -> Records:
     """The one matrix in `text`. A set of states such as {CT} becomes its IUPAC letter."""
-    dendropy = require("dendropy", "reading this NEXUS file")
+    import dendropy
+
     # DendroPy never returns from a TAXA block that stays open.
     closed = text + "]" * text.count("[") + "; end;"
     with _parsing("nexus"):

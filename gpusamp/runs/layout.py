@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.errors import InputError, require
+from gpusamp.errors import InputError
 from gpusamp.lattice.model import Ensemble, Model, signed_type
 from gpusamp.runs.chunks import Chunks
 from gpusamp.sampling.run import Run
@@ -55,9 +55,11 @@ def read_attributes(path: Path) -> dict[str, Any]:
 
 def read_layout(path: Path) -> tuple[Run, Any]:
     """The run that a store of any version holds, and its Zarr array of heights."""
+    import zarr
+
     from gpusamp.io.specs import rebuild
 
-    zarr, attributes = require("zarr", "a Zarr store"), read_attributes(path)
+    attributes = read_attributes(path)
     if attributes.get("format_version") not in VERSIONS:
         raise InputError(f"{path} has another version of the format, and needs the gpusamp that wrote it")
     try:
@@ -76,9 +78,11 @@ def read_layout(path: Path) -> tuple[Run, Any]:
 
 def lay_out(folder: Path, run: Run) -> None:
     """Write a store that has no chunk yet, and wait until it is on the disk."""
+    import zarr
+
     from gpusamp.io.specs import describe
 
-    root = require("zarr", "a Zarr store").create_group(folder, zarr_format=3)
+    root = zarr.create_group(folder, zarr_format=3)
     _create_heights(root, run)
     for name, labels in _axes(run).items():
         size = max(min(len(labels), _COORDINATES_EACH), 1)
@@ -98,7 +102,8 @@ def lay_out(folder: Path, run: Run) -> None:
 
 def describe_at_root(path: Path, run: Run) -> None:
     """Put the run's attributes and the list of all arrays where xarray looks. What users added stays."""
-    zarr = require("zarr", "a Zarr store")
+    import zarr
+
     zarr.open_group(path, mode="r+", use_consolidated=False).attrs.update(attributes_of(run))
     with warnings.catch_warnings():  # Zarr 3 has not yet standardised the list, and does not know our files
         warnings.filterwarnings("ignore", "Consolidated metadata|Object at ")
@@ -118,8 +123,10 @@ def keep_attributes(old: Path, new: Path) -> None:
 
 def compressed_bytes(run: Run, first_chunk: NDArray) -> int:
     """How many bytes the first chunk takes in a store."""
+    import zarr
+
     files: dict[str, Any] = {}
-    heights = _create_heights(require("zarr", "a Zarr store").create_group(files, zarr_format=3), run)
+    heights = _create_heights(zarr.create_group(files, zarr_format=3), run)
     heights[Chunks.of(run)[0]] = first_chunk
     return sum(len(contents) for name, contents in files.items() if name.startswith("heights/c/"))
 
@@ -140,7 +147,9 @@ def _attributes(group: Path) -> Any:
 
 def _create_heights(root: Any, run: Run) -> Any:
     """A missing chunk reads as a value that is no height, and `_FillValue` makes xarray mask it."""
-    zarr, chunks, dtype = require("zarr", "a Zarr store"), Chunks.of(run), _stored_type(run.model)
+    from zarr import codecs
+
+    chunks, dtype = Chunks.of(run), _stored_type(run.model)
     return root.create_array(
         "heights",
         shape=chunks.shape,
@@ -150,7 +159,7 @@ def _create_heights(root: Any, run: Run) -> Any:
         attributes={"_FillValue": np.iinfo(dtype).min},
         dimension_names=list(_axes(run)),
         compressors=[
-            zarr.codecs.BloscCodec(cname="zstd", clevel=1, shuffle="bitshuffle"),
+            codecs.BloscCodec(cname="zstd", clevel=1, shuffle="bitshuffle"),
             {"name": "crc32c"},
         ],
     )

@@ -234,7 +234,7 @@ def _unreadable(array: Array) -> bool:
 def _working_type(a: Array, b: Array) -> np.dtype:
     """The type in which to multiply. For integers, it is the fastest one in which every sum is exact."""
     integral = a.dtype.kind != "f" and b.dtype.kind != "f"
-    dtype = np.dtype(np.int64) if integral else np.result_type(a.dtype, b.dtype, np.float32)
+    dtype = np.result_type(a.dtype, b.dtype, np.float32)
     if _unreadable(a) or _unreadable(b):
         return a.__array_namespace__().result_type(
             int if integral else float if dtype.itemsize == 8 else dtype

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpusamp.errors import InputError, require
+from gpusamp.errors import InputError
 from gpusamp.tropical.costs import as_names, as_numbers, check_shape, refuse_entries
 
 _PLAIN_LABEL = r"[^\s()\[\]':;,]+"
@@ -69,10 +69,11 @@ class Tree:
         >>> tree.names, tree.parents.tolist()
         (('node0', 'ab', 'a', 'b', 'c'), [-1, 0, 1, 1, 0])
         """
-        newick = require("Bio.Phylo.NewickIO", "reading Newick")
+        from Bio.Phylo import NewickIO
+
         try:
-            (parsed,) = newick.parse(io.StringIO(_normalised(text)))
-        except newick.NewickError as error:
+            (parsed,) = NewickIO.parse(io.StringIO(_normalised(text)))
+        except NewickIO.NewickError as error:
             raise InputError(f"not a Newick tree: {error}") from None
         clades: list[Any] = []
         parents, stack = [], [(-1, parsed.root)]

@@ -249,4 +249,4 @@ def test_a_forked_child_can_sample():
 def test_importing_loads_nothing_heavy():
     code = "import sys, gpusamp.cli, gpusamp.mixing, gpusamp.tropical; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"jax", "cupy", "numba", "matplotlib"} & set(loaded.split())
+    assert not {"jax", "cupy", "numba", "matplotlib", "Bio", "dendropy", "zarr"} & set(loaded.split())
