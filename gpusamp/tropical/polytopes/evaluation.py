@@ -10,19 +10,26 @@ import math
 
 import numpy as np
 
-from gpusamp.tropical.backend import NUMPY, Array, Backend, choose_backend, power_of_two
+from gpusamp.tropical.backend import NUMPY, Array, Backend, choose_backend, fetched, power_of_two
 from gpusamp.tropical.polytopes.integers import distinct, magnitude, narrow, product
 from gpusamp.tropical.polytopes.layout import Layout
 from gpusamp.tropical.polytopes.propagation import Monomials
 from gpusamp.tropical.semiring import MIN_PLUS
 
-_BATCH = 2**17  # observations times cost vectors in one call, which then stays in cache
+_BATCH = 2**17  # observations times cost vectors in one step, which then stays in cache
+_DEVICE_BATCH = 2**24  # the same on an accelerator
+_STEPS = 16  # in one call
 
 
-def _total_cost(backend: Backend, layout: Layout, observed: tuple[int, ...] | None, weights: Array) -> Array:
+def _total_costs(backend: Backend, layout: Layout, observed: tuple[int, ...] | None, weights: Array) -> Array:
+    """The total cost (steps, batch) at `weights` (steps, entries, batch)."""
     states = layout.every_observation() if observed is None else list(map(np.array, observed))
-    costs = layout.total(MIN_PLUS, weights, states).reshape(-1, weights.shape[-1])
-    return backend.xp.where(costs < math.inf, costs, 0).sum(axis=0)
+
+    def step(state: None, batch: Array) -> tuple[None, tuple[Array]]:
+        costs = layout.total(MIN_PLUS, batch, states).reshape(-1, batch.shape[-1])
+        return state, (backend.xp.where(costs < math.inf, costs, 0).sum(axis=0),)
+
+    return backend.scan(step, None, weights)[1][0]
 
 
 def least_costs(
@@ -38,24 +45,26 @@ def least_costs(
     """
     rows = layout.observations if observed is None else 1
     chosen = choose_backend(backend, rows * len(functionals), kernels=len(layout.hidden))
-    size = min(power_of_two(max(_BATCH // rows, 16)), power_of_two(len(functionals)))
+    entries = _BATCH if chosen.on_host else _DEVICE_BATCH
+    size = min(power_of_two(max(entries // rows, 16)), power_of_two(len(functionals)))
+    steps = min(_STEPS, power_of_two(len(functionals)) // size)
+    largest = magnitude(product(np.abs(monomials.points), np.abs(functionals).max(axis=0)))
+    dtype = np.float64 if largest * layout.degree * rows < 2**53 else object
+    chosen, points = chosen if dtype is np.float64 else NUMPY, monomials.points.astype(dtype)
+    if observed is None:
+        kernel = chosen.compile(_total_costs, layout, None)
+    else:  # run once, so not worth compiling
+        kernel = functools.partial(_total_costs, chosen, layout, observed)
 
     def evaluate(first: int) -> np.ndarray:
-        part = functionals[first : first + size]
-        costs = product(monomials.points, part.T)
-        in_floats = magnitude(costs) * layout.degree * rows < 2**53
-        weights = np.zeros((len(costs) + 1, size), np.float64 if in_floats else object)
-        weights[:-1, : len(part)] = costs
+        part = functionals[first : first + steps * size]
+        weights = np.zeros((len(points) + 1, steps * size), dtype)
+        weights[:-1, : len(part)] = points @ part.T.astype(dtype)
         weights[:-1][~monomials.possible] = math.inf
-        if not in_floats:
-            return _total_cost(NUMPY, layout, observed, weights)[: len(part)]
-        if observed is None:
-            kernel = chosen.compile(_total_cost, layout, None)
-        else:  # run once, so not worth compiling
-            kernel = functools.partial(_total_cost, chosen, layout, observed)
-        return np.asarray(kernel(chosen.place(weights)))[: len(part)].astype(np.int64)
+        totals = kernel(chosen.place(weights.reshape(-1, steps, size).swapaxes(0, 1).copy()))
+        return fetched(totals).ravel()[: len(part)].astype(np.int64 if dtype is np.float64 else object)
 
-    return narrow(np.concatenate(list(chosen.map(evaluate, range(0, len(functionals), size)))))
+    return narrow(np.concatenate(list(chosen.map(evaluate, range(0, len(functionals), steps * size)))))
 
 
 def confirm(expected: np.ndarray, found: np.ndarray) -> None:

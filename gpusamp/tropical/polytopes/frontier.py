@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpusamp.devices import worth_compiling
-from gpusamp.tropical.backend import NUMPY, Array, Backend, choose_backend, power_of_two, returned
+from gpusamp.tropical.backend import NUMPY, Array, Backend, choose_backend, fetched, power_of_two
 from gpusamp.tropical.polytopes import kernels
 from gpusamp.tropical.polytopes.convexity import describe_cones
 from gpusamp.tropical.polytopes.graphs import Graphs
@@ -21,8 +21,8 @@ _ROOM = {2: (4, 8), 3: (8, 16), 4: (16, 24), 5: (16, 24), 6: (32, 30), 7: (32, 3
 """The slots for rays and the cuts that a cone gets, by dimension. In higher ones, most cones need more."""
 
 _LEAST_BOUND = 64  # with less room for the entries of rays, the kernel would finish few cones
-_HOST_ENTRIES, _DEVICE_ENTRIES = 2**19, 2**26  # the summands' edges in one batch: a cache's worth, or a GPU's
-_HOST_BATCH, _LARGE_BATCH, _LEAST_BATCH = 2**7, 2**12, 2**4
+_HOST_ENTRIES, _DEVICE_ENTRIES = 2**20, 2**26  # the summands' edges in one batch: a cache's worth, or a GPU's
+_HOST_BATCH, _LARGE_BATCH, _LEAST_BATCH = 2**8, 2**12, 2**4
 _HOST_COMPILATIONS = 2**6  # on a CPU the kernel gains only by threads, so it must run long to repay compiling
 
 
@@ -105,11 +105,13 @@ class Stepper:
 
         def follow(first: int) -> Array:
             batches, places = np.divmod(self._batch(sources, first), self.size)
+            used = range(batches.min(), batches.max() + 1)
+            moves = [self._batch(headings, first), *(np.where(batches == batch, places, -1) for batch in used)]
+            along, *wanted = backend.place([each.astype(np.int32) for each in moves])
             starts = None
-            for batch in np.unique(batches):
-                wanted = backend.place(np.where(batches == batch, places, -1).astype(np.int32))
-                starts = pick(frontier.batches[batch], wanted, starts)
-            return cross(self.edges, starts, backend.place(self._batch(headings, first).astype(np.int32)))
+            for batch, rows in zip(used, wanted, strict=True):
+                starts = pick(frontier.batches[batch], rows, starts)
+            return cross(self.edges, starts, along)
 
         batches = list(backend.map(follow, range(0, len(edges), self.size)))
         return Frontier(batches, self._hints(cones, sources, headings))
@@ -124,15 +126,15 @@ class Stepper:
                 return [], np.arange(size)
             hints = self.backend.place(np.array(self._batch(frontier.hints, first).T, order="C"))
             found = self.kernel(self.edges, self.placed_rows, frontier.batches[first // self.size], hints)
-            rays, headings, lengths, finished = (each[:size] for each in returned(found, None))
-            slots = np.nonzero(rays.any(axis=2) & finished[:, None])
+            rays, is_ray, headings, lengths, finished = (each[:size] for each in fetched(found))
+            slots = np.nonzero(is_ray & finished[:, None])
             cuts = np.nonzero(lengths * finished[:, None])
             parts = rays[slots], first + slots[0], first + cuts[0], headings[cuts], lengths[cuts]
             return [Cones(*(part.astype(np.int64) for part in parts))], np.flatnonzero(~finished)
 
         for first, (parts, left) in zip(firsts, self.backend.map(attempt, firsts), strict=True):
             if len(left):
-                choices = returned(frontier.batches[first // self.size], None)[left]
+                choices = fetched(frontier.batches[first // self.size])[left]
                 # A batch gets its share of the budget, so that a hopeless frontier stops at once.
                 share = self.budget * min(self.size / (count - first), 1)
                 parts.append(self._describe_on_host(choices, first + left, min(share, self.most_steps)))

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from gpusamp.devices import check_memory
 from gpusamp.errors import InputError, TooLarge, check_choice
 from gpusamp.progress import Progress, silent
-from gpusamp.tropical.backend import BACKENDS, NUMPY, Array, Backend, choose_backend, power_of_two
+from gpusamp.tropical.backend import BACKENDS, NUMPY, Array, Backend, choose_backend, fetched, power_of_two
 from gpusamp.tropical.polytopes import limits
 from gpusamp.tropical.polytopes.cone import Costs, NormalCone
 from gpusamp.tropical.polytopes.evaluation import confirm, estimate_functions, least_costs
@@ -104,7 +104,7 @@ class InferenceFunctions(Sequence["InferenceFunction"]):
         def fill(first: int) -> None:
             part = functionals[first : first + size]
             padded = np.resize(part, (size, part.shape[1]))
-            chosen[first : first + size] = np.asarray(kernel(placed, padded))[: len(part)]
+            chosen[first : first + size] = fetched(kernel(placed, backend.place(padded)))[: len(part)]
 
         backend.for_each(fill, range(0, len(functionals), size))
         return chosen
@@ -221,7 +221,7 @@ def _enumerate(
 ) -> InferenceFunctions:
     monomials = family.monomials
     sizes = [len(variable.states) for variable in layout.observed]
-    results = propagate(monomials, layout, layout.every_observation(), effort, progress)
+    results = propagate(monomials, layout, layout.every_observation(), effort, progress, family.symmetries)
     summands = tuple(
         NewtonPolytope.of_terms(family, layout, observed, terms, effort)
         for observed, terms in zip(itertools.product(*map(range, sizes)), results.flat, strict=True)
@@ -260,6 +260,7 @@ def _check_reach(family: Family, layout: Layout, backend: str, effort: float) ->
 def _forecasts(family: Family, target: int, backend: str) -> Iterator[tuple[int, int]]:
     """Yield each short length, and the count that its growth, as a power of the length, gives `target`."""
     last, powers = 0, []
+    backend = "auto" if backend == "jax" else backend  # each length would be compiled anew
     for length in range(1, target):
         layout, most = family.layout(length), int(limits.VERTICES * _TRIAL_EFFORT)
         if layout.observations > _FEW or last == most:

@@ -1,5 +1,6 @@
 """Integer arrays that cannot overflow: int64 while that is provably enough, and Python's integers beyond."""
 
+import functools
 import math
 import numbers
 from collections.abc import Iterable
@@ -61,6 +62,7 @@ def divisors(rows: np.ndarray) -> np.ndarray:
     return np.gcd.reduce(rows, axis=1, initial=0)
 
 
+@functools.lru_cache
 def packing(bound: int, width: int) -> np.ndarray:
     """A matrix (width, words) that packs rows with no entry beyond `bound` into fewer, which sort the same.
 
@@ -72,6 +74,7 @@ def packing(bound: int, width: int) -> np.ndarray:
     words, digits = np.divmod(np.arange(width), each)
     matrix = np.zeros((width, max(-(-width // each), 1)), np.int64)
     matrix[np.arange(width), words] = 1 << bits * (min(each, width) - 1 - digits)
+    matrix.setflags(write=False)
     return matrix
 
 

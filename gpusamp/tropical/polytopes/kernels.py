@@ -43,12 +43,13 @@ class Edges(NamedTuple):
 
 
 class Described(NamedTuple):
-    """`rays` (batch, slots, dim), with zeros in the empty slots; and the edges of the sum (batch, cuts).
+    """`rays` (batch, slots, dim), a mask of the slots that hold one, and the edges of the sum (batch, cuts).
 
     `lengths` is 0 where a cut is no facet. Only the cones that are `finished` (batch,) are right.
     """
 
     rays: Array
+    is_ray: Array
     headings: Array
     lengths: Array
     finished: Array
@@ -111,7 +112,7 @@ def normal_cones(
     _, cones, pending = backend.loop_while(lambda state: (state[0] < cuts) & state[2].any(), step, start)
     headings = xp.maximum(cones.cuts.T, 0)
     facet_lengths = xp.take_along_axis(lengths, headings, axis=1) * _is_facet(backend, cones).T
-    return Described(cones.rays.T, headings, facet_lengths, cones.fitted & ~pending)
+    return Described(cones.rays.T, cones.tight.T != 0, headings, facet_lengths, cones.fitted & ~pending)
 
 
 def _total_lengths(backend: Backend, edges: Edges, choices: Array, directions: int) -> Array:

@@ -11,7 +11,6 @@ from gpusamp.tropical.polytopes.integers import (
     holding,
     magnitude,
     narrow,
-    packing,
     primitive,
     product,
 )
@@ -34,25 +33,20 @@ class Space:
     bound: int
 
     def keys(self, points: np.ndarray) -> np.ndarray:
-        """The keys (points, symmetries, words) of all images of `points`."""
-        return points[:, self.symmetries.permutations[:, self.axes]] @ packing(self.bound, len(self.axes))
+        """The keys (words, symmetries, points) of all images of `points`."""
+        return self.symmetries.keys(points, self.bound, self.axes)
 
     def least_images(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each point, the least key in its orbit, a symmetry that leads there, and the orbit's size."""
-        parts = []
-        for part in np.array_split(points, len(points) * len(self.symmetries) // _BATCH + 1):
-            keys = self.keys(part)
-            is_least = np.ones(keys.shape[:2], bool)
-            for words in keys.transpose(2, 0, 1):
-                is_least &= words == np.where(is_least, words, words.max(initial=0)).min(
-                    axis=1, keepdims=True
-                )
-            turns = is_least.argmax(axis=1)
-            parts.append(
-                (keys[np.arange(len(part)), turns], turns, len(self.symmetries) // is_least.sum(axis=1))
-            )
-        least, turns, sizes = map(np.concatenate, zip(*parts, strict=True))
-        return least, turns, sizes
+        parts, order = [], len(self.symmetries)
+        for part in np.array_split(points, len(points) * order // _BATCH + 1):
+            least, is_least = [], np.ones((order, len(part)), bool)
+            for words in self.keys(part):
+                least.append(np.where(is_least, words, words.max(axis=0)).min(axis=0))
+                is_least &= words == least[-1]
+            parts.append((np.column_stack(least), is_least.argmax(axis=0), order // is_least.sum(axis=0)))
+        keys, turns, sizes = map(np.concatenate, zip(*parts, strict=True))
+        return keys, turns, sizes
 
     def turn(self, functionals: np.ndarray, symmetry: int) -> np.ndarray:
         """Functionals on `axes` that select the images of what these select."""
@@ -92,20 +86,23 @@ class Orbits:
     @functools.cached_property
     def _numbers(self) -> np.ndarray:
         """The number (orbits, symmetries) of each image among all vertices, in lexicographic order."""
-        keys = self.space.keys(self.points)
-        return distinct(np.concatenate(keys))[1].reshape(keys.shape[:2])
+        keys = self.space.keys(self.points).T
+        return distinct(keys.reshape(-1, keys.shape[2]))[1].reshape(keys.shape[:2])
 
     @functools.cached_property
-    def _origins(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each vertex, its orbit, and one symmetry that leads to it."""
+    def _origins(self) -> np.ndarray:
+        """For each vertex, one place at which the flattened `_numbers` has it."""
         places = np.empty(self._numbers.max() + 1, np.intp)
         places[self._numbers.ravel()] = np.arange(self._numbers.size)
-        return np.divmod(places, len(self.space.symmetries))
+        return places
+
+    def _by_vertex(self, images: np.ndarray) -> np.ndarray:
+        """From a row for each orbit and symmetry, a row for each vertex."""
+        return images.reshape(self._numbers.size, images.shape[2]).take(self._origins, axis=0)
 
     def vertices(self) -> np.ndarray:
         """All vertices, in lexicographic order."""
-        orbits, turns = self._origins
-        return self.points[orbits[:, None], self.space.symmetries.permutations[turns]]
+        return self._by_vertex(self.points.take(self.space.symmetries.permutations, axis=1))
 
     def check_edges(self) -> None:
         """Raise an error unless every edge was found from both its ends."""
@@ -115,6 +112,7 @@ class Orbits:
         found = sources * self._numbers.size + self._numbers[targets, turns]
         back = targets * self._numbers.size + self._numbers[sources, self.space.symmetries.inverses[turns]]
         found.sort()
+        back.sort()  # which makes the search quick
         if not np.array_equal(found.take(np.searchsorted(found, back), mode="clip"), back):
             raise RuntimeError(
                 "the normal cones of the Minkowski sum do not fit together, which is a bug in gpusamp"
@@ -126,11 +124,12 @@ class Orbits:
         sums = np.zeros((len(self.points), rays.shape[1]), rays.dtype)
         np.add.at(sums, self.owners, rays)
         images = np.stack([self.space.turn(sums, turn) for turn in range(len(self.space.symmetries))], axis=1)
-        return images[self._origins]
+        return self._by_vertex(images)
 
     def skeleton(self) -> Skeleton:
         """The edges and rays at all vertices."""
-        (orbits, turns), symmetries, parts = self._origins, self.space.symmetries, []
+        symmetries, parts = self.space.symmetries, []
+        orbits, turns = np.divmod(self._origins, len(symmetries))
         count = len(orbits)
         for turn in range(len(symmetries)):
             is_turned = np.zeros(len(self.points), bool)

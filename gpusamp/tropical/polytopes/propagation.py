@@ -22,6 +22,7 @@ from gpusamp.tropical.polytopes import limits
 from gpusamp.tropical.polytopes.convexity import extreme_points
 from gpusamp.tropical.polytopes.integers import holding, magnitude, product, run_starts, sorted_order
 from gpusamp.tropical.polytopes.layout import Layout
+from gpusamp.tropical.polytopes.symmetry import Symmetries
 from gpusamp.tropical.semiring import Semiring, widen
 
 
@@ -77,16 +78,27 @@ def decode(layout: Layout, code: int) -> np.ndarray:
 
 
 def propagate(
-    monomials: Monomials, layout: Layout, observed: Sequence[np.ndarray], effort: float, progress: Progress
+    monomials: Monomials,
+    layout: Layout,
+    observed: Sequence[np.ndarray],
+    effort: float,
+    progress: Progress,
+    symmetries: Symmetries | None = None,
 ) -> np.ndarray:
-    """The vertices of each observation's Newton polytope, as `Terms`; or None where it is impossible."""
+    """The vertices of each observation's Newton polytope, as `Terms`; or None where it is impossible.
+
+    With `symmetries`, a hull is taken once for all the sets of points that they map to each other.
+    """
     sums, done = _count_sums(monomials, layout, observed), 0
+
+    def extremes(points: np.ndarray) -> np.ndarray:
+        return extreme_points(points, monomials.lifted, limits.HULL_STEPS * effort / max(sums - done, 1))
+
+    find = symmetries.sharing(extremes) if symmetries else extremes
 
     def hull(terms: Terms, is_sum: bool) -> Terms:
         nonlocal done
-        kept = extreme_points(
-            terms.points, monomials.lifted, limits.HULL_STEPS * effort / max(sums - done, 1)
-        )
+        kept = find(terms.points)
         done += is_sum
         progress(done, sums)
         return Terms(terms.points[kept], terms.codes[kept], terms.counts[kept])

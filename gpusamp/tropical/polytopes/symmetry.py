@@ -9,12 +9,12 @@ import functools
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from gpusamp.tropical.polytopes.integers import sorted_order
+from gpusamp.tropical.polytopes.integers import magnitude, packing
 
 _MOST_RELABELLINGS = 144  # those of 3 states and 4 symbols; every edge of the walk is mapped by each
 
@@ -46,22 +46,60 @@ class Symmetries:
         """The inverse of each element."""
         return self.products.argmin(axis=1)
 
+    def keys(self, points: np.ndarray, bound: int, axes: Sequence[int]) -> np.ndarray:
+        """For each image, a few integers (words, symmetries, points) that sort as its coordinates `axes` do.
+
+        No entry of `points` may be beyond `bound`.
+        """
+        digits = packing(bound, len(axes))
+        matrix = np.zeros((digits.shape[1], points.shape[1]), np.int64)
+        matrix[:, axes] = digits.T
+        return matrix[:, self.permutations[self.inverses]] @ points.T
+
+    def sorted_images(self, points: np.ndarray) -> tuple[list[bytes | str], np.ndarray]:
+        """A name for each image of a set of `points`, and the order (symmetries, points) that sorts it.
+
+        Two sets have the same name exactly when they are equal.
+        """
+        bound = magnitude(points)
+        keys = self.keys(points, bound, range(points.shape[1]))
+        orders = np.lexsort(keys[::-1])
+        ordered = keys[:, np.arange(len(self))[:, None], orders].swapaxes(0, 1)
+        if points.dtype == object:
+            return [str(image.tolist()) for image in ordered], orders
+        return [b"%d:%b" % (bound, image.tobytes()) for image in ordered], orders
+
+    def sharing(self, select: Callable[[np.ndarray], np.ndarray]) -> Callable[[np.ndarray], np.ndarray]:
+        """`select`, which gives the ascending places of some points, called once for each orbit of sets.
+
+        What it selects must not depend on the order of the coordinates.
+        """
+        masks: dict[bytes | str, np.ndarray] = {}
+
+        def shared(points: np.ndarray) -> np.ndarray:
+            names, orders = self.sorted_images(points)
+            name = min(names)
+            order = orders[names.index(name)]
+            if name not in masks:
+                masks[name] = np.bincount(select(points), minlength=len(points))[order] > 0
+            return np.sort(order[masks[name]])
+
+        return shared
+
     def match(self, summands: Sequence[np.ndarray]) -> list[tuple[int, np.ndarray]] | None:
         """For each sorted list of vertices, the first that maps to it, and where each of those vertices goes.
 
         It is None unless every element permutes the summands.
         """
-        copies = defaultdict(list)
+        copies, identity = defaultdict(list), Symmetries(self.permutations[:1])
         for number, points in enumerate(summands):
-            copies[tuple(points.ravel().tolist())].append(number)
+            copies[identity.sorted_images(points)[0][0]].append(number)
         matches: dict[int, tuple[int, np.ndarray]] = {}
         for first, *others in list(copies.values()):
             if first in matches:
                 continue
-            for permutation in self.permutations:
-                image = summands[first][:, permutation]
-                order = sorted_order(image)
-                equal = copies[tuple(image[order].ravel().tolist())]
+            for name, order in zip(*self.sorted_images(summands[first]), strict=True):
+                equal = copies[name]
                 if len(equal) != 1 + len(others):
                     return None
                 if equal[0] not in matches:
