@@ -1,7 +1,7 @@
 """Parametric inference for the binary HMM: python -m benchmarks.parametric [TABLE ...] [--release PATH]
 
-The table `backends` compares with a checkout of release 0.1.0, if `--release` gives its path. The table `gfan`
-needs `gfan` on the path (apt-get install gfan). It is GPL, and nothing but this benchmark uses it.
+The table `backends` compares with a checkout of release 0.1.0, if `--release` gives its path.
+The table `gfan` needs `gfan` on the path (apt-get install gfan). It is GPL, and only this benchmark uses it.
 """
 
 import argparse
@@ -95,7 +95,7 @@ def backends(release: Path | None) -> Iterator[tuple[object, ...]]:
 
 
 def jitted_share() -> Iterator[tuple[object, ...]]:
-    """The share of the wall time in which some thread is inside a jitted function, or waiting for its result."""
+    """The share of the wall time in which some thread waits for a jitted function."""
     import jax
 
     calls, compile_kernel = [], Backend.compile

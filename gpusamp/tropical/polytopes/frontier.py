@@ -106,7 +106,10 @@ class Stepper:
         def follow(first: int) -> Array:
             batches, places = np.divmod(self._batch(sources, first), self.size)
             used = range(batches.min(), batches.max() + 1)
-            moves = [self._batch(headings, first), *(np.where(batches == batch, places, -1) for batch in used)]
+            moves = [
+                self._batch(headings, first),
+                *(np.where(batches == batch, places, -1) for batch in used),
+            ]
             along, *wanted = backend.place([each.astype(np.int32) for each in moves])
             starts = None
             for batch, rows in zip(used, wanted, strict=True):
