@@ -11,6 +11,7 @@ from typer.core import TyperGroup
 from gpusamp.cli.check import check
 from gpusamp.cli.count import count
 from gpusamp.cli.extensions import count_extensions, sample_extensions
+from gpusamp.cli.fit import fit
 from gpusamp.cli.inference_functions import inference_functions
 from gpusamp.cli.info import info
 from gpusamp.cli.lists import over_lists
@@ -49,6 +50,7 @@ app.add_typer(count_app, name="count")
 sample_app.command("extensions")(sample_extensions)
 count_app.command("extensions")(count_extensions)
 app.command()(viterbi)
+app.command()(fit)
 app.command()(tree)
 app.command()(network)
 app.command()(polytope)

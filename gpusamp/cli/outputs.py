@@ -9,7 +9,7 @@ from typer.core import TyperCommand
 from gpusamp.errors import InputError
 from gpusamp.io.output import user_path
 
-OUTPUTS = ("out", "plot", "plot_fan", "named_tree", "journal")
+OUTPUTS = ("out", "plot", "plot_fan", "posterior", "named_tree", "journal")
 """The options that name a file to write."""
 
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from gpusamp.cli.console import BackendName, Force, progress_bar
-from gpusamp.devices import worth_compiling
 from gpusamp.errors import InputError
 from gpusamp.io.output import check_output
 from gpusamp.plot.figure import FIGURE_SUFFIXES, save_figure
@@ -19,63 +19,130 @@ from gpusamp.plot.figure import FIGURE_SUFFIXES, save_figure
 if TYPE_CHECKING:
     import numpy as np
 
-    from gpusamp.tropical import HMM
+    from gpusamp.tropical import HMM, StateGroups
 
 _BATCH = 2**24  # symbols of short records that are decoded together
+
+Fasta = Annotated[Path, typer.Argument(help="The sequences, plain or gzipped.")]
 
 
 def viterbi(
     model: Annotated[
         Path, typer.Argument(help="JSON with states, symbols, initial, transition and emission.")
     ],
-    fasta: Annotated[Path, typer.Argument(help="The sequences, plain or gzipped.")],
+    fasta: Fasta,
     out: Annotated[
         Path | None, typer.Option(help="The BED file to write, instead of standard output.")
     ] = None,
     plot: Annotated[Path | None, typer.Option(help="Draw the first record's path and posterior.")] = None,
     record: Annotated[str | None, typer.Option(help="Decode only the record of this name.")] = None,
+    group: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=STATE,STATE", help="Report these states as one. May be repeated."),
+    ] = None,
+    posterior: Annotated[
+        Path | None, typer.Option(help="A bedGraph file for the probability of --track at each position.")
+    ] = None,
+    track: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A state or group. By default, the only --group.")
+    ] = None,
     backend: BackendName = "auto",
     force: Force = False,
 ) -> None:
     """Write the most probable hidden states of each sequence as BED, and print the cost of each path."""
-    from gpusamp.io.bed import bed_lines, write_bed
-    from gpusamp.io.fasta import read_fasta
+    from gpusamp.io.bed import BEDGRAPH_SUFFIXES, bed_lines, bedgraph_lines
     from gpusamp.io.models import read_hmm
+    from gpusamp.io.text import writing
     from gpusamp.plot.decoding import plot_decoding
+    from gpusamp.tropical import StateGroups
 
     if plot:
         check_output(plot, FIGURE_SUFFIXES, overwrite=force)
-    hmm = read_hmm(model)
-    records = (entry for entry in read_fasta(fasta) if record in (None, entry[0]))
-    summary: list[str] = []
-    to_plot: list[tuple[str, str, np.ndarray]] = []
+    if track is not None and not posterior:
+        raise InputError("--track goes with --posterior")
+    hmm, named = read_hmm(model), _parse_groups(group or [])
+    groups = StateGroups(hmm.states, named)
+    column = _track_column(groups, track, named) if posterior else None
+    summary, held, figure = [], list[str](), None
 
-    def paths() -> Iterator[tuple[str, np.ndarray]]:
-        for name, sequence, path, cost in _decoded(hmm, records, backend):
+    with ExitStack() as stack:
+        bed = stack.enter_context(writing(out, [".bed"], force)) if out else None
+        graph = stack.enter_context(writing(posterior, BEDGRAPH_SUFFIXES, force)) if posterior else None
+        write: Callable[[Iterable[str]], None] = sys.stdout.writelines
+        if out or plot or posterior:  # lines for standard output wait until the files are saved
+            stack.enter_context(progress_bar("decoding"))
+            write = bed.writelines if bed else held.extend
+        for name, sequence, path, cost in _decoded(hmm, chosen_records(fasta, record), backend):
             summary.append(f"{name}: {len(path):,} symbols, cost {cost:z.6f}")
-            if plot and sequence and not to_plot:
-                to_plot.append((name, sequence, path))
-            yield name, path
-        if not summary:
-            raise InputError(f"{fasta} has no record {record!r}")
-
-    lines: Iterable[str] = []
-    if out:
-        with progress_bar("decoding"):
-            write_bed(paths(), hmm.states, out, overwrite=force)
-    elif plot:  # the lines wait until the picture is saved
-        with progress_bar("decoding"):
-            lines = ["".join(bed_lines(name, path, hmm.states)) for name, path in paths()]
-    else:
-        lines = (line for name, path in paths() for line in bed_lines(name, path, hmm.states))
-    if plot:
-        if not to_plot:
-            raise InputError(f"{fasta} has no symbols to plot")
-        name, sequence, path = to_plot[0]
-        posterior = hmm.posterior(sequence, backend=_choose_backend(hmm, [sequence], backend))
-        save_figure(plot_decoding(path, posterior, hmm.states, name), plot, overwrite=force)
-    sys.stdout.writelines(lines)
+            path = groups.path(path) if named else path
+            write(bed_lines(name, path, groups.names))
+            to_plot = plot and sequence and figure is None
+            if graph or to_plot:
+                shares = hmm.posterior(sequence, backend=backend)
+                shares = groups.posterior(shares) if named else shares
+                if graph:
+                    graph.writelines(bedgraph_lines(name, shares[:, column]))
+                if to_plot:
+                    figure = plot_decoding(path, shares, groups.names, name)
+        if plot:
+            if figure is None:
+                raise InputError(f"{fasta} has no symbols to plot")
+            save_figure(figure, plot, overwrite=force)
+    sys.stdout.writelines(held)
     print("\n".join(summary), file=sys.stdout if out else sys.stderr)
+
+
+def chosen_records(fasta: Path, record: str | None) -> Iterator[tuple[str, str]]:
+    """Yield the name and sequence of each record, or of the one called `record`."""
+    from gpusamp.io.fasta import read_fasta
+
+    found = False
+    for name, sequence in read_fasta(fasta):
+        if record in (None, name):
+            found = True
+            yield name, sequence
+    if not found:
+        raise InputError(f"{fasta} has no record {record!r}")
+
+
+def ask(hmm: HMM, method: Callable[..., Any], records: dict[str, str], **options: Any) -> Any:
+    """Call a method of `hmm` on the records, and then an empty one. An unknown symbol's record is named."""
+    try:
+        return method([*records.values(), ""], **options)  # or records of one letter would be one sequence
+    except InputError:
+        for name, sequence in records.items():
+            hmm.encode(sequence, f"record {name!r}")
+        raise
+
+
+def refuse_impossible(names: Iterable[str], costs: Iterable[float]) -> None:
+    """Name the first record whose cost is inf, if there is one."""
+    for name, cost in zip(names, costs, strict=False):
+        if cost == math.inf:
+            raise InputError(f"record {name!r} is impossible under the model: every path has cost inf")
+
+
+def _parse_groups(options: list[str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for option in options:
+        name, _, states = (part.strip() for part in option.partition("="))
+        if not (name and states):
+            raise InputError(f"--group takes a name and states, as in island=C+,G+, not {option!r}")
+        if name in groups:
+            raise InputError(f"--group names {name!r} twice")
+        groups[name] = [state.strip() for state in states.split(",")]
+    return groups
+
+
+def _track_column(groups: StateGroups, track: str | None, named: dict[str, list[str]]) -> int:
+    from gpusamp.tropical.costs import listing
+
+    if track is None and len(named) == 1:
+        (track,) = named
+    if track not in groups.names:
+        problem = "--posterior needs a --track" if track is None else f"--track {track!r} is unknown"
+        raise InputError(f"{problem}; choose one of {listing(groups.names)}")
+    return groups.names.index(track)
 
 
 def _decoded(
@@ -83,23 +150,9 @@ def _decoded(
 ) -> Iterator[tuple[str, str, np.ndarray, float]]:
     """Yield each record's name, sequence, path and cost."""
     for batch in _batches(records):
-        sequences = [*batch.values(), ""]  # or records of one letter would read as one sequence
-        try:
-            paths, costs = hmm.viterbi(sequences, backend=_choose_backend(hmm, sequences, backend))
-        except InputError:
-            for name, sequence in batch.items():
-                hmm.encode(sequence, f"record {name!r}")
-            raise
-        for (name, sequence), path, cost in zip(batch.items(), paths, costs, strict=False):
-            if cost == math.inf:
-                raise InputError(f"record {name!r} is impossible under the model: every path has cost inf")
-            yield name, sequence, path, cost
-
-
-def _choose_backend(hmm: HMM, sequences: list[str], backend: str) -> str:
-    """NumPy for a short job. A command runs once, so no later call would reuse a compilation."""
-    operations = sum(map(len, sequences)) * len(hmm.states) ** 3
-    return "numpy" if backend == "auto" and not worth_compiling(operations) else backend
+        paths, costs = ask(hmm, hmm.viterbi, batch, backend=backend)
+        refuse_impossible(batch, costs)
+        yield from zip(batch, batch.values(), paths, costs, strict=False)
 
 
 def _batches(records: Iterable[tuple[str, str]]) -> Iterator[dict[str, str]]:

@@ -1,14 +1,15 @@
-"""Decoded paths as BED intervals."""
+"""Decoded paths as BED intervals, and probabilities as bedGraph."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from gpusamp.errors import InputError
-from gpusamp.io.output import PathLike
-from gpusamp.io.text import writing
+from gpusamp.tropical.costs import TOLERANCE, as_numbers, check_shape, refuse_entries
 
+BEDGRAPH_SUFFIXES = (".bedgraph", ".bg", ".bdg")
+_THOUSANDTHS = [f"{steps / 1000:g}" for steps in range(1001)]
 _CHUNK = 2**20  # positions that are searched for changes of state at once
 
 
@@ -18,11 +19,34 @@ def bed_lines(name: str, path: np.ndarray, states: Sequence[str]) -> Iterator[st
     >>> list(bed_lines("chr1", np.array([0, 0, 1]), ["AT", "GC"]))
     ['chr1\t0\t2\tAT\n', 'chr1\t2\t3\tGC\n']
     """
-    for text in (name, *states):
-        if not re.fullmatch(r"[^\t\r\n]+", text):
-            raise InputError(f"BED cannot hold the name {text!r}")
+    for state in states:
+        _check_name(state)
+    return _lines(name, path, states)
+
+
+def _check_name(text: str) -> None:
+    if not re.fullmatch(r"[^\t\r\n]+", text):
+        raise InputError(f"BED cannot hold the name {text!r}")
+
+
+def _lines(name: str, path: np.ndarray, states: Sequence[str]) -> Iterator[str]:
+    _check_name(name)
     if len(path) and path[0] >= 0:
         yield from (f"{name}\t{start}\t{stop}\t{state}\n" for start, stop, state in state_runs(path, states))
+
+
+def bedgraph_lines(name: str, probabilities: np.ndarray) -> Iterator[str]:
+    r"""One line for each run of `probabilities` (n,) that agree to three decimal places.
+
+    >>> list(bedgraph_lines("chr1", np.array([0.2501, 0.25, 1])))
+    ['chr1\t0\t2\t0.25\n', 'chr1\t2\t3\t1\n']
+    """
+    values = as_numbers("probabilities", probabilities)
+    check_shape("probabilities", values, values.size)
+    refuse_entries(
+        "probabilities", values, ~((values >= 0) & (values <= 1 + TOLERANCE)), "it must lie in [0, 1]"
+    )
+    return _lines(name, np.rint(1000.0 * values).astype(np.int16), _THOUSANDTHS)
 
 
 def state_runs(path: np.ndarray, states: Sequence[str]) -> Iterator[tuple[int, int, str]]:
@@ -34,12 +58,3 @@ def state_runs(path: np.ndarray, states: Sequence[str]) -> Iterator[tuple[int, i
             yield start, stop, states[state]
             start = stop
     yield start, len(path), states[path[-1]]
-
-
-def write_bed(
-    paths: Iterable[tuple[str, np.ndarray]], states: Sequence[str], out: PathLike, *, overwrite: bool = False
-) -> None:
-    """Write named `paths` as they come. The file appears only once all of them are in it."""
-    with writing(out, [".bed"], overwrite) as file:
-        for name, path in paths:
-            file.writelines(bed_lines(name, path, states))

@@ -7,7 +7,7 @@ from gpusamp.errors import InputError
 from gpusamp.io.output import PathLike
 from gpusamp.io.rounding import rescale_rounded
 from gpusamp.io.text import open_text, parse_json
-from gpusamp.tropical.costs import as_numbers
+from gpusamp.tropical.costs import as_names, as_numbers, listing
 from gpusamp.tropical.hmm import HMM
 from gpusamp.tropical.tree import Tree
 from gpusamp.tropical.tree_model import TreeModel
@@ -17,12 +17,14 @@ _PROBABILITIES = ("transition", "emission", "initial", "root")
 
 
 def read_hmm(path: PathLike) -> HMM:
-    """The model with the keys transition and emission, and optionally initial, states and symbols."""
+    """The model with the keys transition and emission, and optionally initial, final, states and symbols."""
     with open_text(path) as file:
-        fields = _fields(file.read(), ["transition", "emission", "initial", "states", "symbols"])
+        fields = _fields(file.read(), ["transition", "emission", "initial", "final", "states", "symbols"])
         for key in ("transition", "emission"):
             if key not in fields:
                 raise InputError(f"it has no {key!r}")
+        if isinstance(fields["transition"], dict):
+            fields["transition"] = _sparse(fields["transition"], fields.get("states"))
         return HMM(**fields)
 
 
@@ -33,6 +35,28 @@ def read_tree_model(path: PathLike, tree: Tree) -> TreeModel:
         if ("transition" in fields) == ("rates" in fields):
             raise InputError("it must have one of 'transition' and 'rates'")
         return TreeModel.from_rates(tree, **fields) if "rates" in fields else TreeModel(tree, **fields)
+
+
+def _sparse(rows: dict[str, Any], states: Any) -> Any:
+    """The transitions `{state: {next state: probability}}` as a sparse matrix."""
+    from scipy.sparse import coo_array
+
+    if states is None:
+        raise InputError("it gives the transitions by name, so it must list the 'states'")
+    number = {name: at for at, name in enumerate(as_names("states", states))}
+    sources, targets, values = [], [], []
+    for state, row in rows.items():
+        if not isinstance(row, dict) or any(isinstance(value, list | dict) for value in row.values()):
+            raise InputError(f"transition[{state!r}] must be an object from states to probabilities")
+        for name in (state, *row):
+            if name not in number:
+                raise InputError(
+                    f"transition has the unknown state {name!r}; there are {listing(list(number))}"
+                )
+        sources += [number[state]] * len(row)
+        targets += map(number.get, row)
+        values += list(_rescaled(f"transition[{state!r}]", list(row.values())))
+    return coo_array((values, (sources, targets)), shape=(len(number), len(number)))
 
 
 def _fields(text: str, keys: Sequence[str]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from gpusamp.errors import TooLarge
 from gpusamp.tropical import kernels
 from gpusamp.tropical.alphabet import MISSING
-from gpusamp.tropical.hmm import HMM, Decoding, Simulation
+from gpusamp.tropical.hmm import HMM, Decoding, Simulation, StateGroups
 from gpusamp.tropical.network import BayesNet, Explanation
 from gpusamp.tropical.polytopes.cone import NormalCone
 from gpusamp.tropical.polytopes.families import HMMFamily, NetworkFamily, TreeFamily
@@ -44,6 +44,7 @@ __all__ = [
     "Robustness",
     "Semiring",
     "Simulation",
+    "StateGroups",
     "TooLarge",
     "Tree",
     "TreeFamily",

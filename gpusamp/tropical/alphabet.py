@@ -86,6 +86,14 @@ class Alphabet:
         extra = [widen(cost, costs.ndim) for cost in (*sets, np.zeros(costs.shape[:-1]))]
         return np.concatenate([costs, *extra], axis=-1)
 
+    @property
+    def membership(self) -> np.ndarray:
+        """Whether each code stands for each symbol, (codes, m). `MISSING` stands for none."""
+        table = np.zeros((len(self._spelling[1]) + 1, len(self.symbols)), bool)
+        for code, members in enumerate(self._spelling[1]):
+            table[code, members] = True
+        return table
+
     def encode(self, observed: Any, name: str = "obs") -> np.ndarray:
         """The codes of a string, or of an array of names or numbers. None and masked entries are missing."""
         if isinstance(observed, str):

@@ -18,7 +18,8 @@ TOLERANCE = 1e-5
 NO_STATE = -1
 """What an explanation holds at every place when the observation is impossible."""
 
-_LARGEST_COST = 1e250  # far enough from overflow for any sum
+LARGEST_COST = 1e250
+"""Far enough from overflow for any sum."""
 
 
 def place(name: str, index: Iterable[int]) -> str:
@@ -93,8 +94,8 @@ def as_square(name: str, values: ArrayLike) -> np.ndarray:
 def as_costs(name: str, values: ArrayLike) -> np.ndarray:
     """A float64 copy of `values`, each a real number or inf."""
     costs = as_numbers(name, values).astype(np.float64)
-    fine = (np.abs(costs) <= _LARGEST_COST) | (costs == math.inf)
-    refuse_entries(name, costs, ~fine, f"a cost is inf, or a number within {_LARGEST_COST:g} of 0")
+    fine = (np.abs(costs) <= LARGEST_COST) | (costs == math.inf)
+    refuse_entries(name, costs, ~fine, f"a cost is inf, or a number within {LARGEST_COST:g} of 0")
     return costs
 
 

@@ -3,6 +3,7 @@ import json
 import math
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from gpusamp.io import bed
@@ -84,9 +85,59 @@ def test_an_existing_file_is_kept_unless_forced(viterbi):
         ({"model": MODEL | {"states": ["a\tb", "c"]}}, "BED cannot hold"),
         ({"model": '{"states": [], "states": []}'}, "key 'states' twice"),
         ({"model": "{"}, "not JSON"),
+        ({"model": MODEL | {"transition": {"AT": {"GC": 1}}}}, "unknown state 'GC'"),
+        ({"model": MODEL | {"transition": {"AT": [1, 0]}}}, "must be an object"),
+        ({"model": MODEL | {"transition": {"AT": {"AT": 1}}}}, "sums to 0,"),
     ],
 )
 def test_bad_input_leaves_no_file(viterbi, given, message):
     outcome = viterbi("--out", "states.bed", **given)
+    assert (outcome.status, message in outcome.err) == (2, True), outcome.err
+    assert {path.name for path in Path().iterdir()} == {"model.json", "genome.fa"}
+
+
+BY_LETTER = {
+    "states": ["a", "c", "g", "t"],
+    "symbols": "ACGT",
+    "transition": [[0.25] * 4] * 4,
+    "emission": np.eye(4).tolist(),
+}
+
+
+def test_groups_merge_intervals_tracks_and_plots(viterbi):
+    options = "--group", "strong = c, g", "--posterior", "p.bedGraph", "--plot", "p.svg"
+    outcome = viterbi(*options, fasta=">x\nACGCTN\n>empty\n>y\nS\n", model=BY_LETTER)
+    assert outcome.out == "x\t0\t1\ta\nx\t1\t4\tstrong\nx\t4\t5\tt\nx\t5\t6\ta\ny\t0\t1\tstrong\n"
+    assert Path("p.bedGraph").read_text() == "x\t0\t1\t0\nx\t1\t4\t1\nx\t4\t5\t0\nx\t5\t6\t0.5\ny\t0\t1\t1\n"
+    assert "strong" in Path("p.svg").read_text()
+
+
+def test_the_track_is_the_posterior_of_a_state(viterbi):
+    assert viterbi("--posterior", "p.bg", "--track", "$GC$", fasta=">x\nCNN\n").status == 0
+    assert Path("p.bg").read_text() == "x\t0\t1\t1\nx\t1\t2\t0.9\nx\t2\t3\t0.82\n"
+
+
+def test_final_and_transitions_by_name(viterbi):
+    named = {"AT": {"AT": 0.667, "$GC$": 0.334}, "$GC$": {"$GC$": 1}}
+    outcome = viterbi(fasta=">x\nANN\n", model=MODEL | {"transition": named, "final": [0, 0.5]})
+    assert outcome.out == "x\t0\t1\tAT\nx\t1\t3\t$GC$\n"
+    assert f"cost {math.log(8 * 1.001 / 0.334):.6f}" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--track AT", "--track goes with --posterior"),
+        ("--posterior p.bg", "needs a --track; choose one of AT, $GC$"),
+        ("--posterior p.bg --track GC", "'GC' is unknown"),
+        ("--posterior p.txt --track AT", "must end in .bedgraph"),
+        ("--posterior p.bg --track AT --record none", "no record"),
+        ("--group AT", "takes a name and states"),
+        ("--group x=AT --group x=$GC$", "names 'x' twice"),
+        ("--group x=GC", "no such state 'GC'"),
+    ],
+)
+def test_bad_options_leave_no_file(viterbi, options, message):
+    outcome = viterbi("--out", "states.bed", *options.split())
     assert (outcome.status, message in outcome.err) == (2, True), outcome.err
     assert {path.name for path in Path().iterdir()} == {"model.json", "genome.fa"}

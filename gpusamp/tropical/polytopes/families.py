@@ -69,7 +69,11 @@ class HMMFamily(Family):
         k, m = len(self.states), len(self.symbols)
         U, V, initial = np.split(self.entry_costs(costs), [k * k, k * (k + m)])
         return HMM.from_costs(
-            U.reshape(k, k), V.reshape(k, m), initial if self.initial else None, self.states, self.symbols
+            U.reshape(k, k),
+            V.reshape(k, m),
+            initial if self.initial else None,
+            states=self.states,
+            symbols=self.symbols,
         )
 
     def costs(self, hmm: HMM) -> dict[str, Fraction]:
@@ -109,6 +113,10 @@ class HMMFamily(Family):
 
 def _exact_entries(hmm: HMM) -> np.ndarray:
     """The exact costs of the transitions, the emissions and the starts, in one row."""
+    if hmm.final_costs.any():
+        raise InputError(
+            "this model has final costs, which parametric inference does not support; drop final"
+        )
     initial, transition, emission = exact_costs(hmm.initial_costs, hmm.transition_costs, hmm.emission_table)
     return np.concatenate([transition.ravel(), emission[:, : len(hmm.symbols)].ravel(), initial])
 

@@ -7,7 +7,12 @@ from typing import Any, Literal
 import numpy as np
 
 from gpusamp.errors import InputError
+from gpusamp.tropical.alphabet import Alphabet
+from gpusamp.tropical.costs import as_costs
 from gpusamp.tropical.minima import finite_or_zero
+
+FEWER = "give it fewer or shorter sequences at a time"
+"""The remedy for a question that does not fit in memory."""
 
 
 @dataclass(frozen=True)
@@ -55,9 +60,52 @@ class Sequences:
             return values.reshape(len(self.lengths), self.lengths.max(initial=0), *values.shape[1:])
         return values
 
+    def per_sample(self, values: np.ndarray) -> Any:
+        """`values` (count, positions) as (count, n) for each sequence, in the form that they came in."""
+        parts = self.per_position(values.T)
+        return [part.T for part in parts] if self.form == "ragged" else parts.swapaxes(-1, -2)
+
     def per_sequence(self, values: np.ndarray) -> Any:
         """A float for one sequence, or else the array."""
         return float(values[0]) if self.form == "one" else values
+
+
+def gather_codes(obs: Any, alphabet: Alphabet) -> Sequences:
+    """`obs` as codes of symbols, in the narrowest type, so that a long sequence takes a byte for each."""
+    if isinstance(obs, list | tuple) and obs and _are_names(obs, alphabet):
+        return Sequences(alphabet.encode(obs), np.array([len(obs)]), "one")
+    codes = Sequences.gather("obs", obs, alphabet.encode, ndim=1)
+    if len(codes.lengths) > 1 and (codes.lengths == 1).all() and not _holds_arrays_or_strings(obs):
+        raise InputError(
+            f"obs has shape ({len(codes.lengths)}, 1), which is ambiguous: for one sequence, as in "
+            "hmmlearn, pass X[:, 0]; for a batch of sequences of one symbol each, pass list(X), "
+            "where X = np.asarray(obs)"
+        )
+    return codes
+
+
+def gather_costs(emission_costs: Any, states: int) -> Sequences:
+    """The costs (positions, states) of each state at each position."""
+
+    def convert(values: Any, name: str) -> np.ndarray:
+        costs = as_costs(name, values)
+        if costs.shape[-1:] != (states,):
+            raise InputError(f"{name} must have shape (..., n, {states}), not {costs.shape}")
+        return costs
+
+    return Sequences.gather("emission_costs", emission_costs, convert, ndim=2).levelled()
+
+
+def _are_names(items: list | tuple, alphabet: Alphabet) -> bool:
+    """Whether each item can be one symbol; any other string is a sequence."""
+    words = any(len(symbol) != 1 for symbol in alphabet.symbols)
+    return all(item is None or (isinstance(item, str) and (len(item) == 1 or words)) for item in items)
+
+
+def _holds_arrays_or_strings(obs: Any) -> bool:
+    """Whether each item of `obs` is plainly a sequence of its own, and not a row of one table."""
+    is_list = isinstance(obs, list | tuple) or getattr(obs, "ndim", None) == 1
+    return is_list and all(isinstance(item, np.ndarray | str) for item in obs)
 
 
 def _is_ragged(given: Any, ndim: int) -> bool:

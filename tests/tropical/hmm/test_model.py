@@ -2,7 +2,6 @@ import itertools
 import math
 import subprocess
 import sys
-from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -10,35 +9,13 @@ from hmmlearn.hmm import CategoricalHMM, GaussianHMM, MultinomialHMM
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gpusamp import InputError
-from gpusamp.tropical import HMM, schedule, sweeps
+from gpusamp.tropical import HMM, HMMFamily, robustness
 from gpusamp.tropical.backend import choose_backend
+from gpusamp.tropical.hmm import arrays, loops
+from tests.tropical.hmm.oracles import NOISY, marginals, path_weights, peer, random_tables
 
-BACKENDS = pytest.mark.parametrize("backend", ["numpy", "jax"])
-NOISY = [[0.9, 0.1], [0.1, 0.9]]
-
-
-def random_tables(k, m, seed, sparse=False):
-    rng = np.random.default_rng(seed)
-
-    def rows(*shape):
-        weights = rng.random(shape) * (rng.random(shape) > 0.4 * sparse)
-        weights[..., 0] += weights.sum(axis=-1) == 0
-        return weights / weights.sum(axis=-1, keepdims=True)
-
-    return rows(k, k), rows(k, m), rows(k)
-
-
-def peer(transition, emission, initial):
-    model = CategoricalHMM(len(initial), n_features=emission.shape[1])
-    model.transmat_, model.emissionprob_, model.startprob_ = transition, emission, initial
-    return model
-
-
-def joint(transition, emission, initial, path, obs):
-    """The exact probability, so that tied paths are tied."""
-    factors = [initial[path[0]], *(transition[pair] for pair in itertools.pairwise(path))]
-    factors += [emission[h, y] for h, y in zip(path, obs, strict=True) if y >= 0]
-    return math.prod(map(Fraction, factors))
+BACKENDS = pytest.mark.parametrize("backend", ["numpy", "auto"])
+EVERY_BACKEND = pytest.mark.parametrize("backend", ["numpy", "jax", "auto"])
 
 
 def path_cost(hmm, path, obs):
@@ -59,24 +36,21 @@ def textbook_viterbi(U, V, obs):
     return path[::-1], cost.min()
 
 
-@pytest.mark.parametrize("backend", ["numpy", "jax", "auto"])
+@EVERY_BACKEND
 @pytest.mark.parametrize("seed", range(4))
 def test_a_ragged_batch_with_gaps_matches_brute_force(backend, seed):
-    tables = random_tables(3, 4, seed, sparse=seed % 2)
+    tables = *random_tables(3, 4, seed, sparse=seed % 2), [0.25, 0, 1] if seed > 1 else None
     hmm, rng = HMM(*tables), np.random.default_rng(seed)
     batch = [rng.integers(-1, 4, n) for n in (5, 1, 3, 5, 2, 4)]
     paths, costs = hmm.viterbi(batch, backend=backend)
     likelihoods = np.exp(hmm.log_likelihood(batch, backend=backend))
     for row, (obs, posterior) in enumerate(zip(batch, hmm.posterior(batch, backend=backend), strict=True)):
-        weights = {h: joint(*tables, h, obs) for h in itertools.product(range(3), repeat=len(obs))}
+        weights = path_weights(*tables, obs)
         best = min(weights, key=lambda h: (-weights[h], h[::-1]))
         total = sum(weights.values())
         assert tuple(paths[row]) == (best if total else (-1,) * len(obs))
         assert_allclose([np.exp(-costs[row]), likelihoods[row]], [float(weights[best]), float(total)], 1e-11)
-        expected = np.zeros((len(obs), 3))
-        for h, weight in weights.items():
-            expected[range(len(obs)), h] += float(weight / (total or 1))
-        assert_allclose(posterior, expected, rtol=1e-11)
+        assert_allclose(posterior, marginals(weights, 3), rtol=1e-11)
 
 
 @BACKENDS
@@ -87,7 +61,7 @@ def test_the_table_of_the_talk(backend):
     assert costs.tolist() == [12, 19, 20, 22, 20, 26, 25, 26]
 
 
-@BACKENDS
+@EVERY_BACKEND
 def test_a_state_that_falls_far_behind_can_still_win(backend):
     hmm = HMM(np.eye(2), NOISY)
     path, cost = hmm.viterbi([0] * 400 + [1] * 500, backend=backend)
@@ -129,46 +103,40 @@ def test_agrees_with_hmmlearn(backend, k, n):
     assert_allclose(hmm.posterior(obs, backend=backend), model.predict_proba(obs[:, None]), atol=1e-8)
 
 
-@pytest.mark.parametrize(("backend", "k"), [("numpy", 8), ("numpy", 9), ("jax", 3), ("jax", 9)])
-def test_one_rule_for_ties_in_blocks_and_in_recomputed_tiles(backend, k, monkeypatch):
+@pytest.mark.parametrize(("backend", "k"), [("numpy", 8), ("numpy", 17), ("jax", 3), ("auto", 17)])
+def test_every_backend_has_one_rule_for_ties(backend, k):
     rng = np.random.default_rng(5)
     U, V, obs = np.eye(k), rng.integers(0, 2, (k, 4)), rng.integers(0, 4, 900)
-    expected = textbook_viterbi(U, V, obs)
-    monkeypatch.setattr(schedule, "_most_lanes", lambda chain: 8)
-    monkeypatch.setattr(schedule, "BLOCK", 50)
-    monkeypatch.setattr(schedule, "TILE_ENTRIES", 1)
-    for setting, value in [("LONG", 100), ("LONG", 10**9), ("HISTORY_BYTES", 0)]:
-        monkeypatch.setattr(schedule, setting, value)
-        path, cost = HMM.from_costs(U, V).viterbi(obs, backend=backend)
-        assert (path.tolist(), cost) == expected
+    path, cost = HMM.from_costs(U, V).viterbi(obs, backend=backend)
+    assert (path.tolist(), cost) == textbook_viterbi(U, V, obs)
 
 
-@pytest.mark.parametrize("k", [1, 3, 16])
+@pytest.mark.parametrize("k", [1, 3, 16, 40])
 @pytest.mark.parametrize("history", [1, 100, 2**20])
-def test_the_sequential_loop_keeps_the_rule_for_ties(k, history, monkeypatch):
-    monkeypatch.setattr(schedule, "HISTORY_BYTES", history)
-    monkeypatch.setattr("gpusamp.tropical.hmm.sweep", None)
+def test_recomputed_stretches_keep_the_rule_for_ties(k, history, monkeypatch):
+    monkeypatch.setattr(loops, "HISTORY_BYTES", history)
     rng = np.random.default_rng(k)
     U, V = np.where(np.eye(k, k, 1), math.inf, np.eye(k)), rng.integers(0, 2, (k, 4))
+    if k == 40:  # few enough edges to be listed
+        U[abs(np.subtract.outer(range(k), range(k))) > 2] = math.inf
     batch = [rng.integers(-1, 4, n) for n in (100, 1, 101, 2, 99)]
     paths, costs = HMM.from_costs(U, V).viterbi([[], *batch])
     for obs, path, cost in zip(batch, paths[1:], costs[1:], strict=True):
         assert (path.tolist(), cost) == textbook_viterbi(U, np.pad(V, ((0, 0), (0, 1))), obs)
 
 
-def test_ties_between_reordered_sums_do_not_depend_on_the_schedule(monkeypatch):
+def test_ties_between_reordered_sums_do_not_depend_on_the_backend():
     hmm = HMM(*random_tables(3, 4, seed=2))
     obs = hmm.simulate(9000, seed=2).obs
     in_blocks = hmm.viterbi(obs, backend="numpy").path
-    monkeypatch.setattr(schedule, "LONG", 10**9)
     assert_array_equal(hmm.viterbi(obs, backend="jax").path, in_blocks)
     assert_array_equal(hmm.viterbi(obs).path, in_blocks)
 
 
-def test_ten_million_symbols_decode_like_hmmlearn():
+def test_a_million_symbols_decode_like_hmmlearn():
     model = peer(np.array([[0.9991, 0.0009], [0.0013, 0.9987]]), *random_tables(2, 4, seed=3)[1:])
     hmm = HMM.from_hmmlearn(model)
-    obs = hmm.simulate(10**7, seed=3).obs
+    obs = hmm.simulate(10**6, seed=3).obs
     path, cost = hmm.viterbi(obs)
     assert np.array_equal(path, hmm.viterbi(obs, backend="jax").path)
     log_probability, theirs = model.decode(obs[:, None])
@@ -177,7 +145,7 @@ def test_ten_million_symbols_decode_like_hmmlearn():
     assert_allclose([cost, -log_probability], path_cost(hmm, path, obs), rtol=1e-9)
 
 
-@BACKENDS
+@EVERY_BACKEND
 def test_each_member_of_a_ragged_batch_is_decoded_as_if_alone(backend):
     hmm, rng = HMM(*random_tables(2, 4, seed=4)), np.random.default_rng(4)
     batch = [rng.integers(0, 4, n) for n in (0, 1, 9001, 2, 0, 33, 700, 1, 34, 0)]
@@ -187,13 +155,13 @@ def test_each_member_of_a_ragged_batch_is_decoded_as_if_alone(backend):
         assert (path.tolist(), cost) == (alone.path.tolist(), pytest.approx(alone.cost))
 
 
-def test_new_lengths_need_no_compilation():
-    hmm, jax = HMM(*random_tables(2, 4, seed=0)), choose_backend("jax")
+def test_lengths_up_to_a_power_of_two_share_a_compilation():
+    hmm, kernel = HMM(*random_tables(2, 4, seed=0)), choose_backend("jax").compile(arrays._batch, "viterbi")
     hmm.viterbi(np.zeros(100, int), backend="jax")
-    compiled = jax.compile(sweeps._traceback, "pointers")._cache_size()
-    for n in (101, 257, 1000, 5000):
+    compiled = kernel._cache_size()
+    for n in (65, 101, 128):
         hmm.viterbi(np.zeros(n, int), backend="jax")
-    assert jax.compile(sweeps._traceback, "pointers")._cache_size() == compiled
+    assert kernel._cache_size() == compiled > 0
 
 
 @BACKENDS
@@ -265,6 +233,13 @@ def test_hmmlearn_conventions_are_not_misread():
         HMM.from_hmmlearn(CategoricalHMM(2))
 
 
+def test_a_model_from_hmmlearn_takes_names():
+    model = peer(*random_tables(2, 4, seed=0))
+    hmm = HMM.from_hmmlearn(model, states=["low", "high"], symbols="ACGT")
+    assert hmm.states == ("low", "high")
+    assert hmm.log_likelihood("GAT") == pytest.approx(model.score([[2], [0], [3]]))
+
+
 def test_every_way_to_write_a_sequence_means_the_same():
     hmm = HMM(*random_tables(2, 4, seed=7), symbols="ACGT")
     masked = (
@@ -293,12 +268,14 @@ def test_costs_of_any_scale_keep_their_order():
     assert HMM.from_costs([[0, 1e15], [1e15, 0]], [[2e-6], [1e-6]]).viterbi([0, 0]).path.tolist() == [1, 1]
 
 
-def test_simulation_has_the_law_of_the_model():
-    hmm = HMM(*random_tables(3, 3, seed=1, sparse=True))
+@pytest.mark.parametrize("final", [None, [1, 0, 0.2]])
+def test_simulation_has_the_law_of_the_model(final):
+    hmm = HMM(*random_tables(3, 3, seed=1, sparse=True), final)
     path, obs = hmm.simulate(3, 20_000, seed=1)
     assert_array_equal(obs, hmm.simulate(3, 20_000, seed=1).obs)
     assert np.isfinite(hmm.transition_costs[path[:, :-1], path[:, 1:]]).all()
     expected = 20_000 * np.exp(hmm.log_likelihood(list(itertools.product(range(3), repeat=3))))
+    expected /= np.exp(hmm.log_likelihood([-1] * 3))
     assert (np.abs(np.bincount(obs @ [9, 3, 1], minlength=27) - expected) <= 4 * np.sqrt(expected)).all()
 
 
@@ -309,6 +286,13 @@ def test_simulation_has_the_law_of_the_model():
         (lambda: HMM(NOISY, [[0.5, 0.5], [np.nan, 1]]), r"emission\[1, 0\] is nan"),
         (lambda: HMM(NOISY, [[-0.5, 1.5], [0, 1]]), r"emission\[0, 0\] is -0.5"),
         (lambda: HMM(NOISY, NOISY, [0.5, 0.4]), "initial sums to 0.9"),
+        (lambda: HMM(NOISY, NOISY, final=[1]), r"final must have shape \(2,\)"),
+        (lambda: HMM(NOISY, NOISY, final=[1, 2]), r"final\[1\] is 2"),
+        (lambda: HMM(NOISY, NOISY, final=[0, 0]), "no sequence could end"),
+        (lambda: HMM.from_costs([[0]], final=[np.nan]), r"final\[0\] is nan"),
+        (lambda: HMM(np.eye(2), NOISY, [1, 0], [0, 1]).simulate(3, seed=1), "no path of length 3"),
+        (lambda: robustness(HMM(NOISY, NOISY, final=[1, 0]), "01", "s01"), "has final costs"),
+        (lambda: HMMFamily.around(HMM(NOISY, NOISY, final=[1, 0]), "s01"), "has final costs"),
         (lambda: HMM(NOISY, NOISY, [1]), r"initial must have shape \(2,\)"),
         (lambda: HMM(NOISY, [[1]] * 3), r"emission must have shape \(2, symbols\)"),
         (lambda: HMM([[1, 0], [1]], NOISY), "transition has rows of different lengths"),

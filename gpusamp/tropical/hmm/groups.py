@@ -1,0 +1,58 @@
+"""Groups of hidden states, for reports in which several states mean one thing."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpusamp.errors import InputError
+from gpusamp.tropical.costs import NO_STATE, as_names, as_numbers, listing, refuse_entries
+
+
+class StateGroups:
+    """`groups` maps a name to some of `states`. A state that is in no group is a group by itself.
+
+    `names` lists the groups, in the order of their first states.
+
+    >>> groups = StateGroups(["C+", "G+", "sea"], {"island": ["C+", "G+"]})
+    >>> groups.names, groups.path([2, 0, 1]).tolist(), groups.posterior([[0.25, 0.5, 0.25]]).tolist()
+    (('island', 'sea'), [1, 0, 0], [[0.75, 0.25]])
+    """
+
+    def __init__(self, states: Iterable[object], groups: Mapping[str, Iterable[object]]) -> None:
+        states, group_of = as_names("states", states), dict[str, str]()
+        for name, members in groups.items():
+            members = as_names(f"group {name!r}", [members] if isinstance(members, str) else members)
+            if not members:
+                raise InputError(f"group {name!r} has no states")
+            for state in members:
+                if state not in states:
+                    raise InputError(
+                        f"group {name!r} has no such state {state!r}; there are {listing(states)}"
+                    )
+                if state in group_of:
+                    raise InputError(f"state {state!r} is in both {group_of[state]!r} and {name!r}")
+                group_of[state] = str(name)
+        for name in set(group_of.values()) & (set(states) - set(group_of)):
+            raise InputError(f"group {name!r} has the name of a state that is in no group")
+        labels = [group_of.get(state, state) for state in states]
+        numbers = {name: number for number, name in enumerate(dict.fromkeys(labels))}
+        self.names, self._numbers = tuple(numbers), np.array([numbers[label] for label in labels])
+
+    def path(self, path: ArrayLike) -> np.ndarray:
+        """The number of each state's group. The -1 of an impossible observation stays."""
+        path, k = as_numbers("path", path), len(self._numbers)
+        if path.size and path.dtype.kind not in "iu":
+            raise InputError(f"a path holds integers, not {path.dtype}")
+        refuse_entries("path", path, (path < NO_STATE) | (path >= k), f"the states are 0 to {k - 1}")
+        return np.append(self._numbers, NO_STATE)[path.astype(np.intp, copy=False)]
+
+    def posterior(self, posterior: ArrayLike) -> Any:
+        """The probabilities (..., states) summed to (..., groups)."""
+        posterior, k = as_numbers("posterior", posterior), len(self._numbers)
+        if posterior.shape[-1:] != (k,):
+            raise InputError(f"posterior must have shape (..., {k}), not {posterior.shape}")
+        order = np.argsort(self._numbers, kind="stable")
+        firsts = np.searchsorted(self._numbers[order], range(len(self.names)))
+        return np.add.reduceat(posterior[..., order], firsts, axis=-1)
