@@ -46,7 +46,7 @@ class Edges:
     @staticmethod
     def of_matrix(costs: np.ndarray) -> "Transitions":
         """The edges and their costs, from a (k, k) matrix."""
-        targets, sources = np.nonzero(math.inf > costs.T)
+        targets, sources = np.nonzero(np.isfinite(costs.T))
         return Edges.listing(len(costs), sources, targets, costs[sources, targets])
 
     @property

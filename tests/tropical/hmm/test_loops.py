@@ -16,7 +16,8 @@ from tests.tropical.hmm.oracles import NOISY, banded_tables, marginals, path_wei
 
 def harsh(rng, *shape):
     """Weights that span the whole range of floats, with some zeros."""
-    weights = 10.0 ** -rng.choice([0, 0, 0, 0, 0, 1, 1, 5, 60, 110, 160, 300], shape) * (rng.random(shape) > 0.2)
+    exponents = rng.choice([0, 0, 0, 0, 0, 1, 1, 5, 60, 110, 160, 300], shape)
+    weights = 10.0**-exponents * (rng.random(shape) > 0.2)
     weights[..., 0] += weights.max(axis=-1) < 1e-3
     return weights / weights.sum(axis=-1, keepdims=True)
 
