@@ -5,6 +5,7 @@ once. Only rays and edges come back to the host, and the choices of a batch with
 left unfinished. Those cones go to the double description method on the host, which has no bounds.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -18,11 +19,13 @@ from gpusamp.tropical.polytopes.graphs import Graphs
 from gpusamp.tropical.polytopes.integers import magnitude
 
 _ROOM = {2: (4, 8), 3: (8, 16), 4: (16, 24), 5: (16, 24), 6: (32, 30), 7: (32, 30)}
-"""The slots for rays and the cuts that a cone gets, by dimension. In higher ones, most cones need more."""
+"""The slots for rays and the cuts that a cone gets, by dimension. In higher ones, many cones need more."""
 
 _LEAST_BOUND = 64  # with less room for the entries of rays, the kernel would finish few cones
 _HOST_ENTRIES, _DEVICE_ENTRIES = 2**20, 2**26  # the summands' edges in one batch: a cache's worth, or a GPU's
-_HOST_BATCH, _LARGE_BATCH, _LEAST_BATCH = 2**8, 2**12, 2**4
+_HOST_BATCH, _DEVICE_BATCH = 2**8, 2**12  # the most cones in one call of the kernel
+_EXACT_BATCH = 2**10  # the most in one call of the routine on the host
+_LEAST_BATCH = 2**4
 _HOST_COMPILATIONS = 2**6  # on a CPU the kernel gains only by threads, so it must run long to repay compiling
 
 
@@ -82,16 +85,18 @@ class Stepper:
             and magnitude(graphs.lengths.data) * summands < 2**31
         )
         entries = summands * edges.headings.shape[1] + directions * fits
-        # Sums of Newton polytopes have about this many orbits of vertices, if the kernel fits them.
-        self.backend = _choose(backend, directions ** ((dim - 1) / 2) / symmetries * entries if fits else 0)
+        self.backend = _choose(backend, _guess_vertices(graphs, dim) / symmetries * entries if fits else 0)
         self.edges, self.kernel = self.backend.place(edges), None
         # The routine on the host is compiled already, and faster than the kernel is in NumPy.
         if fits and (self.backend is not NUMPY or backend == "numpy"):
             self.kernel = self.backend.compile(kernels.normal_cones, *_ROOM[dim], bound)
             self.placed_rows = self.backend.place(np.array(rows.T, np.int32, order="C"))
-        on_host = self.backend.on_host
-        size = power_of_two((_HOST_ENTRIES if on_host else _DEVICE_ENTRIES) // entries)
-        self.size = max(min(size, _HOST_BATCH if on_host and self.kernel else _LARGE_BATCH), _LEAST_BATCH)
+        room, most = (
+            (_HOST_ENTRIES, _HOST_BATCH) if self.backend.on_host else (_DEVICE_ENTRIES, _DEVICE_BATCH)
+        )
+        self.size = min(
+            max(power_of_two(room // entries), _LEAST_BATCH), most if self.kernel else _EXACT_BATCH
+        )
 
     def start(self) -> Frontier:
         """The least vertex alone."""
@@ -172,6 +177,12 @@ class Stepper:
 
     def _padded(self, count: int) -> int:
         return min(count, self.size) if self.backend is NUMPY else self.size
+
+
+def _guess_vertices(graphs: Graphs, dim: int) -> float:
+    """Roughly how many vertices the sum has. The power is right in the plane, and fits the binary HMM."""
+    sizes = np.diff(graphs.firsts, append=graphs.lengths.shape[0]).tolist()
+    return min(len(graphs.directions) ** max((dim - 1) / 2, 1), math.prod(sizes))
 
 
 def _choose(name: str, operations: float) -> Backend:

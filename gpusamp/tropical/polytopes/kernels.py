@@ -16,6 +16,7 @@ of its rows. One that needs more slots, more cuts or larger numbers is left unfi
 import functools
 import math
 import operator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -143,7 +144,7 @@ def _simplex(backend: Backend, rows: Array, nearness: Array, slots: int, cuts: i
     start = lines, xp.full((cuts, batch), -1, np.int32), xp.ones(batch, bool)
     rays, made, fitted = backend.loop(dim, halve, start)
     tight = np.zeros((slots, batch), np.int32)
-    tight[:dim] = _FILLED | (2**dim - 1) ^ (1 << numbers)
+    tight[:dim] = _FILLED | (2**dim - 1 - 2**numbers)
     return _Cones(xp.pad(rays, ((0, 0), (0, slots - dim), (0, 0))), xp.asarray(tight), made, fitted)
 
 
@@ -155,7 +156,7 @@ def _cut(backend: Backend, cones: _Cones, number: Array, heading: Array, row: Ar
 
     # Two rays are adjacent if no third lies on all the cuts that they share.
     shared = tight[:, None] & tight
-    holders = (shared & ~tight[:, None, None] == 0).sum(axis=0, dtype=np.int32)
+    holders = ((shared & ~tight[:, None, None]) == 0).sum(axis=0, dtype=np.int32)
     crossing = (values[:, None] > 0) & (values < 0) & (holders == 2)
 
     # The k-th free slot takes the new ray between the k-th pair.
@@ -181,19 +182,17 @@ def _find(backend: Backend, mask: Array, rank: Array) -> tuple[Array, Array, Arr
     ends = xp.cumsum(counts[:, -1], axis=0)
     row = (ends[:-1, None] < rank).sum(axis=0, dtype=np.int32)
     within = rank - xp.take_along_axis(ends - counts[:, -1], row, axis=0)
-    column = (xp.take_along_axis(counts[:, :-1], row[:, None], axis=0) < within[:, None]).sum(
-        axis=1, dtype=np.int32
-    )
+    running = xp.take_along_axis(counts[:, :-1], row[:, None], axis=0)
+    column = (running < within[:, None]).sum(axis=1, dtype=np.int32)
     return row, column, ends[-1]
 
 
 def _is_facet(backend: Backend, cones: _Cones) -> Array:
     """Which cuts (cuts, batch) have rays that do not all lie on another cut."""
     numbers = np.arange(len(cones.cuts), dtype=np.int32)[:, None]
-    members = (
-        (cones.tight[:, None] >> numbers & 1) << np.arange(len(cones.tight), dtype=np.int32)[:, None, None]
-    ).sum(axis=0, dtype=np.int32)
-    return (members[:, None] & ~members == 0).sum(axis=1, dtype=np.int32) == 1
+    slots = np.arange(len(cones.tight), dtype=np.int32)[:, None, None]
+    members = ((cones.tight[:, None] >> numbers & 1) << slots).sum(axis=0, dtype=np.int32)
+    return ((members[:, None] & ~members) == 0).sum(axis=1, dtype=np.int32) == 1
 
 
 def _best(backend: Backend, gains: Array, nearness: Array) -> Array:
@@ -227,4 +226,5 @@ def _primitive(backend: Backend, rays: Array) -> Array:
     return rays // xp.maximum(divisor, 1)
 
 
-_add = functools.partial(functools.reduce, operator.add)
+def _add(terms: Iterable[Array]) -> Array:
+    return functools.reduce(operator.add, terms)

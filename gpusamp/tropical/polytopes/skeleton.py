@@ -103,8 +103,8 @@ def _edges(on: np.ndarray, count: int, dim: int) -> np.ndarray:
 
     Two span an edge if no third is on all the facets that they share.
     """
-    ones, parts = on.astype(np.float32 if on.shape[1] < 2**24 else np.float64), []  # counts stay exact
-    step = max(_BATCH // on.size, 1)
+    ones: np.ndarray = on.astype(np.float32 if on.shape[1] < 2**24 else np.float64)  # counts stay exact
+    step, parts = max(_BATCH // on.size, 1), []
     for first in range(0, count, step):
         last = min(first + step, count)
         local = ones[:, on[first:last].any(axis=0)]

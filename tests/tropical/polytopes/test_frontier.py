@@ -120,7 +120,7 @@ def test_on_an_accelerator_only_rays_and_edges_come_back(accelerator, monkeypatc
         return fetched(values)
 
     monkeypatch.setattr(frontier, "fetched", watching)
-    monkeypatch.setattr(frontier, "_LARGE_BATCH", 32)
+    monkeypatch.setattr(frontier, "_DEVICE_BATCH", 32)
     found = tp.inference_functions(BINARY, 4, backend="jax")
     assert_same(found.polytope, expected.polytope)
     assert np.array_equal(found.choices(), expected.choices())
