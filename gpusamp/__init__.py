@@ -23,6 +23,7 @@ from gpusamp.models import (
     PlaneGraph,
     PlanePartitions,
     SchnyderWoods,
+    SixVertex,
     TwoOrientations,
 )
 from gpusamp.models.extensions import count_linear_extensions
@@ -54,6 +55,7 @@ __all__ = [
     "Sampler",
     "Samples",
     "SchnyderWoods",
+    "SixVertex",
     "TooLarge",
     "TwoOrientations",
     "count",

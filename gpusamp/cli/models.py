@@ -135,6 +135,16 @@ def asm(n: Annotated[int, _text("N", "The number of rows and columns.", "--n")])
     return gs.AlternatingSignMatrices(n)
 
 
+def six_vertex(
+    n: Annotated[int, _text("N", "The number of rows and columns.", "--n")],
+    a: Annotated[float, typer.Option("--a", help="The weight of a zero like those of the identity.")] = 1.0,
+    b: Annotated[float, typer.Option("--b", help="The weight of any other zero.")] = 1.0,
+    c: Annotated[float, typer.Option("--c", help="The weight of a 1 or a -1; at least a and b.")] = 1.0,
+) -> Model:
+    """The six-vertex model with domain walls, as alternating sign matrices."""
+    return gs.SixVertex(n, a, b, c)
+
+
 def orientations(
     graph: GraphFile,
     alpha: Annotated[
@@ -216,6 +226,7 @@ MODELS: tuple[Callable[..., Model], ...] = (
     dominoes,
     lozenges,
     asm,
+    six_vertex,
     orientations,
     eulerian,
     two_orientations,

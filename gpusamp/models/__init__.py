@@ -11,6 +11,7 @@ from gpusamp.models.partitions import PlanePartitions
 from gpusamp.models.patches import EulerianPatch
 from gpusamp.models.paths import LatticePaths
 from gpusamp.models.schnyder import SchnyderWoods, TwoOrientations
+from gpusamp.models.six_vertex import SixVertex
 from gpusamp.models.tilings import DominoTilings, LozengeTilings
 
 __all__ = [
@@ -28,5 +29,6 @@ __all__ = [
     "PlaneGraph",
     "PlanePartitions",
     "SchnyderWoods",
+    "SixVertex",
     "TwoOrientations",
 ]

@@ -101,6 +101,7 @@ CASES = {
     "plane partitions": (lambda: gs.PlanePartitions(2, 2, 2), lambda: brute.plane_partitions(2, 2, 2)),
     "flat plane partitions": (lambda: gs.PlanePartitions(2, 3, 1), lambda: brute.plane_partitions(2, 3, 1)),
     "asm": (lambda: gs.AlternatingSignMatrices(4), lambda: brute.alternating_sign_matrices(4)),
+    "ice": (lambda: gs.SixVertex(4, 2, 2, 2), lambda: brute.alternating_sign_matrices(4)),
     "4x4 dominoes": dominoes(region("#### " * 4)),
     "aztec diamond": dominoes(gs.DominoTilings.aztec_diamond(3).mask),
     "ring": dominoes(RING),

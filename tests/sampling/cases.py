@@ -59,6 +59,8 @@ TABLES = {
         "heat-bath",
         lambda: (model := gs.AlternatingSignMatrices(70)).weighted(_weights(model.shape)),
     ),
+    "mod4": ("Mod4Plan", "heat-bath", lambda: gs.KHeights(gs.grid(40, 37), k=40, boundary=20)),
+    "six-vertex": ("SixVertexPlan", "heat-bath", lambda: gs.SixVertex(30, 0.8, 1, 1.3)),
     "hexagon": ("HexagonStencilPlan", "heat-bath", lambda: gs.PlanePartitions(15, 14, 16).weighted(0.9)),
     "layers": ("ParityPlan", "layers", lambda: gs.PlanePartitions(3, 2, 4).system),
     "weighted layers": (

@@ -9,6 +9,7 @@ from gpusamp.geometry.meshes import triangular_torus
 from gpusamp.lattice.grid import Grid, grid, torus
 from gpusamp.lattice.system import HeightSystem
 from gpusamp.models.heights import KHeights
+from gpusamp.models.six_vertex import SixVertex
 from gpusamp.sampling.chains import Chains, Runner
 from gpusamp.sampling.engines import get_engine
 from gpusamp.sampling.engines.base import LOWER, UPPER, Engine
@@ -34,6 +35,8 @@ def _plans() -> Iterator[tuple[str, Plan]]:
         dynamics = "walk" if kernel == "walk" else "heat-bath"
         yield kernel, make_plan(model, dynamics, kernel)
         yield f"{kernel} with weights", make_plan(model.weighted(0.7), dynamics, kernel)
+    yield "mod4", make_plan(KHeights(grid(15, 15), k=14, boundary=7), "heat-bath", "mod4")
+    yield "six-vertex", make_plan(SixVertex(12, 1, 0.7, 1.5), "heat-bath", "six-vertex")
 
 
 def _ordered(shape: Grid, top: int) -> HeightSystem:

@@ -8,7 +8,9 @@ from gpusamp.lattice.model import Model, check_model
 from gpusamp.models.heights import KHeights
 from gpusamp.sampling.plans.base import Plan
 from gpusamp.sampling.plans.hexagon import HexagonParityPlan, HexagonStencilPlan, hexagon_if_faster
+from gpusamp.sampling.plans.mod4 import Mod4Plan
 from gpusamp.sampling.plans.planes import PlanePlan
+from gpusamp.sampling.plans.six_vertex import SixVertexPlan
 from gpusamp.sampling.plans.stencil import StencilPlan
 from gpusamp.sampling.plans.sublattices import SublatticePlan
 from gpusamp.sampling.plans.tables import IntegerPlan, ParityPlan, WalkPlan
@@ -23,6 +25,8 @@ PLANS: dict[str, type[Plan]] = {
         ParityPlan,
         HexagonStencilPlan,
         HexagonParityPlan,
+        Mod4Plan,
+        SixVertexPlan,
         IntegerPlan,
         WalkPlan,
     )
@@ -68,10 +72,13 @@ def auto_kernel(model: Model, dynamics: str) -> str:
     if not PlanePlan.obstacle(model, dynamics):
         return PlanePlan.name
     if SublatticePlan.is_fastest(model, dynamics):
-        return SublatticePlan.name
+        return Mod4Plan.name if Mod4Plan.beats_planes(model, dynamics) else SublatticePlan.name
     if dynamics != "walk" and (hexagon := hexagon_if_faster(model)):
         return f"hexagon-{version1_kernel(hexagon, dynamics)}"
-    return version1_kernel(model, dynamics)
+    if SixVertexPlan.is_fastest(model, dynamics):
+        return SixVertexPlan.name
+    kernel = version1_kernel(model, dynamics)
+    return Mod4Plan.name if kernel == "integers" and Mod4Plan.beats_integers(model, dynamics) else kernel
 
 
 def version1_kernel(model: Model, dynamics: str) -> str:

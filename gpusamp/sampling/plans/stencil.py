@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from gpusamp.devices import check_memory
 from gpusamp.lattice.model import Model
@@ -36,6 +36,7 @@ class StencilPlan(ParityPlan):
     outline will do.
 
     A chain's state is the strings, and one of zeros for the ground, each between two margins of zeros.
+    A subclass that keeps more than one bit of a level has all this once for each of its `planes`.
     """
 
     index: NDArray[np.int64]
@@ -44,25 +45,19 @@ class StencilPlan(ParityPlan):
     name = "stencil"
     group = 1
     purpose = Purpose.STENCIL
+    planes = 1
+    relative_sweeps = 1.0
+    """The time to coalesce, as measured, over that of a tiling with as many sites and the same range."""
 
     @classmethod
     def obstacle(cls, model: Model, dynamics: str) -> str | None:
-        if obstacle := ParityPlan.obstacle(model, "heat-bath" if dynamics == "layers" else dynamics):
-            return obstacle
-        free = model.system.reduction
-        if not free.size or len(model.shape) > 2 or np.count_nonzero(free.site_of < free.size) > free.size:
-            return "it needs free sites that are single cells of a row or a two-dimensional array"
-        (row, col), (u, v) = _cells(model), _free_edges(model)
-        if (abs(row[u] - row[v]) > 1).any() or (abs(col[u] - col[v]) > 1).any():
-            return "it needs each site's neighbours to lie within the 3x3 cells around it"
-        if (row.max() + 1) * (col.max() + 1) > MAX_CELLS_PER_SITE * free.size:
-            return f"it needs the free sites to fill at least 1/{MAX_CELLS_PER_SITE} of their bounding box"
-        return None
+        obstacle = ParityPlan.obstacle(model, "heat-bath" if dynamics == "layers" else dynamics)
+        return obstacle or layout_obstacle(model)
 
     @classmethod
     def make(cls, model: Model, dynamics: str) -> StencilPlan:
         """The first layout in which no two neighbours have the same colour."""
-        sites, (row, col), (u, v) = Sites.of(model), _cells(model), _free_edges(model)
+        sites, (row, col), (u, v) = Sites.of(model), cells(model), _free_edges(model)
         width = int(col.max()) + 1
         layouts = (
             cls(sites, (row * two_rows + lead) // 2 + col, colours)
@@ -91,20 +86,27 @@ class StencilPlan(ParityPlan):
         return self.colour * self.length * 32 + self.index // self.colours
 
     @cached_property
-    def _directions(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """The distinct steps from a site to a neighbour (0 for the ground), and which each edge takes."""
+    def steps(self) -> NDArray[np.int64]:
+        """For each direction, what it adds to the index of a site. A step of 0 leads to the ground."""
+        return np.unique(self._edge_steps())
+
+    def _edge_steps(self) -> NDArray[np.int64]:
         free = self.sites.free
         steps = np.append(self.index, 0)[free.neighbour] - self.index[free.owner]
-        return np.unique(np.where(free.neighbour < free.size, steps, 0), return_inverse=True)
+        return np.where(free.neighbour < free.size, steps, 0)
 
     @cached_property
     def margin(self) -> int:
         """Words of zeros before each string, and after the last."""
-        return (int(abs(self._directions[0]).max()) // (self.colours * 32 * VECTOR) + 2) * VECTOR
+        return (int(abs(self.steps).max()) // (self.colours * 32 * VECTOR) + 2) * VECTOR
 
     @property
     def words(self) -> int:
-        return 2 * ((self.colours + 1) * (self.margin + self.length) + self.margin)
+        return 2 * self.planes * ((self.colours + 1) * (self.margin + self.length) + self.margin)
+
+    @property
+    def plane_bits(self) -> int:
+        return 32 * self.words // (2 * self.planes) if self.planes > 1 else 0
 
     @property
     def group_bytes(self) -> int:
@@ -119,7 +121,7 @@ class StencilPlan(ParityPlan):
     @cached_property
     def shifts(self) -> NDArray[np.int32]:
         """(colour, direction, 2): how many words, and then bits, a site's neighbour lies beyond it."""
-        steps, colour = self._directions[0], np.arange(self.colours)[:, None]
+        steps, colour = self.steps, np.arange(self.colours)[:, None]
         ahead, other = np.divmod(colour + steps, self.colours)
         other[:, steps == 0] = self.colours
         bits = (other - colour) * (self.margin + self.length) * 32 + ahead
@@ -128,11 +130,7 @@ class StencilPlan(ParityPlan):
     @cached_property
     def masks(self) -> NDArray[np.uint32]:
         """(direction, 2, words of all strings): where the edge exists, and where its `least` is -1."""
-        free, (steps, direction) = self.sites.free, self._directions
-        bits = self._rows_of_bits(2 * len(steps)).reshape(len(steps), 2, -1)
-        bits[direction, 0, self.bit[free.owner]] = True
-        bits[direction, 1, self.bit[free.owner]] = free.least < 0
-        return _words(bits)
+        return self.edge_masks(True, self.sites.free.least < 0)
 
     @cached_property
     def digits(self) -> NDArray[np.uint32]:
@@ -142,9 +140,26 @@ class StencilPlan(ParityPlan):
             row[self.bit] = self.thresholds >> (DIGITS - 1 - digit) & 1
         return _words(bits)
 
+    def edge_masks(self, *facts: ArrayLike) -> NDArray[np.uint32]:
+        """(direction, fact, words of all strings): where the edge exists and the fact about it is true."""
+        direction, bit = np.searchsorted(self.steps, self._edge_steps()), self.bit[self.sites.free.owner]
+        bits = self._rows_of_bits(len(self.steps) * len(facts)).reshape(len(self.steps), len(facts), -1)
+        for row, fact in enumerate(facts):
+            bits[direction, row, bit] = fact
+        return _words(bits)
+
+    def site_masks(self, *facts: ArrayLike) -> NDArray[np.uint32]:
+        """(fact, words of all strings): where there is a site and the fact about it is true."""
+        bits = self._rows_of_bits(len(facts))
+        for row, fact in zip(bits, facts, strict=True):
+            row[self.bit] = fact
+        return _words(bits)
+
     def _rows_of_bits(self, rows: int) -> NDArray[np.bool_]:
         """Zeros, with a column for each bit of the strings. Packing them takes a little more memory."""
-        check_memory("the masks of the stencil", 2 * rows * BLOCK_BITS * self.places, "use the parity kernel")
+        check_memory(
+            "the masks of the stencil", 2 * rows * BLOCK_BITS * self.places, "use a kernel on a table"
+        )
         return np.zeros((rows, BLOCK_BITS * self.places), bool)
 
     def first_horizon(self, patch_faces: int) -> int:
@@ -152,15 +167,30 @@ class StencilPlan(ParityPlan):
             return super().first_horizon(patch_faces)
         widest = int(self.sites.free.top.max())
         decay = min(SWEEPS_PER_SITE * self.size, SWEEPS_PER_SQUARED_RANGE * widest**2)
-        return max(int(decay * math.log(self.size)), 1)
+        return max(int(self.relative_sweeps * decay * math.log(self.size)), 1)
 
     def pack(self, heights: NDArray | None) -> NDArray:
         bits = np.zeros(32 * self.words, bool)
-        bits[self.address] = self.levels(heights).T & 1
+        levels = self.levels(heights).T
+        for plane in range(self.planes):
+            bits[self.address + plane * self.plane_bits] = levels >> plane & 1
         return _words(bits)
 
 
-def _cells(model: Model) -> list[NDArray[np.int64]]:
+def layout_obstacle(model: Model) -> str | None:
+    """Why the free sites cannot be laid out as strings, or None if they can."""
+    free = model.system.reduction
+    if not free.size or len(model.shape) > 2 or np.count_nonzero(free.site_of < free.size) > free.size:
+        return "it needs free sites that are single cells of a row or a two-dimensional array"
+    (row, col), (u, v) = cells(model), _free_edges(model)
+    if (abs(row[u] - row[v]) > 1).any() or (abs(col[u] - col[v]) > 1).any():
+        return "it needs each site's neighbours to lie within the 3x3 cells around it"
+    if (row.max() + 1) * (col.max() + 1) > MAX_CELLS_PER_SITE * free.size:
+        return f"it needs the free sites to fill at least 1/{MAX_CELLS_PER_SITE} of their bounding box"
+    return None
+
+
+def cells(model: Model) -> list[NDArray[np.int64]]:
     """The row and the column of each free site, within their bounding box."""
     return [x - x.min() for x in np.divmod(model.system.reduction.representative, model.shape[-1])]
 

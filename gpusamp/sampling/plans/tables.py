@@ -77,9 +77,9 @@ class TablePlan(Plan):
     @cached_property
     def thresholds(self) -> NDArray[np.uint64]:
         """A site's coin says up if a random 53-bit number is at least this, with probability q / (1 + q)."""
-        logs = np.zeros(self.size) if self.sites.log_weights is None else self.sites.log_weights
-        down = 1 / (1 + np.exp(np.clip(logs, -MAX_LOG_WEIGHT, MAX_LOG_WEIGHT)))
-        return np.clip(np.rint(down * 2**DIGITS), 1, 2**DIGITS - 1).astype(np.uint64)
+        return thresholds_of(
+            np.zeros(self.size) if self.sites.log_weights is None else self.sites.log_weights
+        )
 
     def levels(self, heights: NDArray | None) -> NDArray[np.int32]:
         """Both chains as (free sites + 1, 2) levels: at `heights`, or else at the extremes."""
@@ -93,6 +93,12 @@ class TablePlan(Plan):
     def pack(self, heights: NDArray | None) -> NDArray:
         """One group's state: an int32 array (free sites + 1, chain, sample), flat."""
         return np.repeat(self.levels(heights), self.group)
+
+
+def thresholds_of(log_odds: NDArray[np.float64]) -> NDArray[np.uint64]:
+    """The numbers that a random 53-bit number reaches with these odds. Neither outcome is ever impossible."""
+    down = 1 / (1 + np.exp(np.clip(log_odds, -MAX_LOG_WEIGHT, MAX_LOG_WEIGHT)))
+    return np.clip(np.rint(down * 2**DIGITS), 1, 2**DIGITS - 1).astype(np.uint64)
 
 
 def read_levels(xp: ModuleType, state: Any, group: int, chain: int, picks: NDArray[np.int64]) -> Any:
@@ -201,11 +207,16 @@ class ParityPlan(TablePlan):
         """(chain, free sites + 1): which bit of a group's state holds each site of its first sample."""
         return SITE_BITS * np.arange(self.size + 1) + np.array([[0], [SITE_BITS // 2]])
 
+    @property
+    def plane_bits(self) -> int:
+        """How far beyond its `address` a site has the second bit of its level, or 0 if that is not kept."""
+        return 0
+
     @cached_property
     def tree(self) -> NDArray[np.int32]:
-        """Rows (site, parent, step), flat, from the ground outwards: how to turn parities into levels.
+        """Rows (site, parent, least), flat, from the ground outwards: how to turn bits into levels.
 
-        A site's level is its parent's, plus `step` if their bits differ.
+        A site's level is the first, from its parent's plus `least` upwards, that ends in the site's bits.
         """
         from scipy.sparse import csr_array
         from scipy.sparse.csgraph import breadth_first_order
@@ -213,10 +224,10 @@ class ParityPlan(TablePlan):
         if not self.size:
             return np.zeros(0, np.int32)
         free, nodes = self.sites.free, self.size + 1
-        steps = csr_array((free.least + free.most, (free.neighbour, free.owner)), shape=(nodes, nodes))
-        order, parent = breadth_first_order(steps, self.size)
+        below = csr_array((1 - free.least, (free.neighbour, free.owner)), shape=(nodes, nodes))
+        order, parent = breadth_first_order(below, self.size)
         order, parent = order[1:], parent[order[1:]]
-        return np.column_stack([order, parent, steps[parent, order]]).astype(np.int32).ravel()
+        return np.column_stack([order, parent, 1 - below[parent, order]]).astype(np.int32).ravel()
 
     def pack(self, heights: NDArray | None) -> NDArray:
         return np.repeat(-(self.levels(heights) & 1), 4).view(np.uint32)

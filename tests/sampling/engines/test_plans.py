@@ -66,7 +66,7 @@ def test_a_plan_comes_back_by_its_name_and_from_a_pickle(case, dynamics):
         ("torus", "layers", "planes, sublattices, parity"),
         ("torus", "walk", "walk"),
         ("k = 33", "heat-bath", "integers"),
-        ("small matrices", "heat-bath", "stencil, parity, integers"),
+        ("small matrices", "heat-bath", "stencil, parity, mod4, integers"),
         ("large matrices", "layers", "stencil, parity, integers"),
         ("a long edge", "heat-bath", "parity, integers"),
         ("nothing free", "heat-bath", "parity, integers"),

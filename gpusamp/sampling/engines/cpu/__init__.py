@@ -8,7 +8,16 @@ import numpy as np
 
 from gpusamp.devices import thread_count
 from gpusamp.sampling.engines.base import Engine
-from gpusamp.sampling.engines.cpu import integers, parity, planes, stencil, sublattices, walk
+from gpusamp.sampling.engines.cpu import (
+    integers,
+    mod4,
+    parity,
+    planes,
+    six_vertex,
+    stencil,
+    sublattices,
+    walk,
+)
 
 
 class CpuEngine(Engine):
@@ -20,6 +29,8 @@ class CpuEngine(Engine):
         "parity": parity.ParityKernel,
         "hexagon-stencil": stencil.StencilKernel,
         "hexagon-parity": parity.ParityKernel,
+        "mod4": mod4.Mod4Kernel,
+        "six-vertex": six_vertex.SixVertexKernel,
         "integers": integers.IntegerKernel,
         "walk": walk.WalkKernel,
     }

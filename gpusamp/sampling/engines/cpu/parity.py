@@ -41,7 +41,9 @@ class ParityKernel(TableKernel):
 
     def levels(self, state: Words, chain: int, picks: Ints) -> NDArray:
         plan, levels = self.plan, np.zeros((len(picks), self.plan.size + 1), np.int32)
-        unpack = partial(_unpack, plan.tree, plan.address[chain], state, plan.group, picks, levels)
+        unpack = partial(
+            _unpack, plan.tree, plan.address[chain], plan.plane_bits, state, plan.group, picks, levels
+        )
         share(unpack, len(picks), self.engine.width if levels.size > MIN_SHARED_WORK else 1)
         return levels
 
@@ -120,6 +122,7 @@ def _run(start: Ints, edges: NDArray[np.int32], thresholds: Places, batch: Batch
 def _unpack(
     tree: NDArray[np.int32],
     address: Ints,
+    plane_bits: int,
     state: Words,
     group: int,
     picks: Ints,
@@ -127,10 +130,13 @@ def _unpack(
     start: int,
     stop: int,
 ) -> None:
-    """Turn parities into rows `start .. stop-1` of `levels`, along `ParityPlan.tree`."""
+    """Turn the low bits of levels into rows `start .. stop-1` of `levels`, along `ParityPlan.tree`."""
     for row in range(start, stop):
         bits, sample, level = state[picks[row] // group], picks[row] % group, levels[row]
         for i in range(0, len(tree), 3):
-            site, parent, step = tree[i], tree[i + 1], tree[i + 2]
+            site, least = tree[i], level[tree[i + 1]] + tree[i + 2]
             bit = address[site] + sample
-            level[site] = level[parent] + step * ((bits[bit >> 5] >> (bit & 31) ^ level[parent]) & 1)
+            ending = bits[bit >> 5] >> (bit & 31) & 1
+            if plane_bits:
+                ending += 2 * (bits[bit + plane_bits >> 5] >> (bit & 31) & 1)
+            level[site] = least + (ending - least & (3 if plane_bits else 1))

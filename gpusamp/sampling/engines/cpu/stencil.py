@@ -25,7 +25,8 @@ class StencilKernel(ParityKernel):
 
 
 @inline
-def _shifted(bits: Words, at: int, shift: int) -> Vec:
+def shifted(bits: Words, at: int, shift: int) -> Vec:
+    """The vector that begins `shift` bits into the word `at`."""
     following = load(bits, at + 1, VECTOR)
     return load(bits, at, VECTOR) >> shift | following + following << 31 - shift
 
@@ -56,8 +57,8 @@ def _run(shifts: NDArray[np.int32], masks: Words, digits: Words, margin: int, ba
                         beside, shift = at + shifts[colour, direction, 0], shifts[colour, direction, 1]
                         exists = load(masks, 2 * direction * words + word, VECTOR)
                         wish = load(masks, (2 * direction + 1) * words + word, VECTOR) ^ down
-                        low_stopped |= exists & (_shifted(bits, beside, shift) ^ wish ^ low)
-                        high_stopped |= exists & (_shifted(bits, upper + beside, shift) ^ wish ^ high)
+                        low_stopped |= exists & (shifted(bits, beside, shift) ^ wish ^ low)
+                        high_stopped |= exists & (shifted(bits, upper + beside, shift) ^ wish ^ high)
                     store(bits, at, low ^ ~low_stopped)
                     store(bits, upper + at, high ^ ~high_stopped)
                     differ |= low ^ low_stopped ^ high ^ high_stopped

@@ -5,7 +5,16 @@ from typing import Any, ClassVar
 
 from gpusamp.devices import Gpu
 from gpusamp.sampling.engines.base import Engine
-from gpusamp.sampling.engines.cuda import integers, parity, planes, stencil, sublattices, walk
+from gpusamp.sampling.engines.cuda import (
+    integers,
+    mod4,
+    parity,
+    planes,
+    six_vertex,
+    stencil,
+    sublattices,
+    walk,
+)
 
 MAX_WORKING_BYTES = 2**30
 
@@ -19,6 +28,8 @@ class CudaEngine(Engine):
         "parity": parity.ParityKernel,
         "hexagon-stencil": stencil.StencilKernel,
         "hexagon-parity": parity.ParityKernel,
+        "mod4": mod4.Mod4Kernel,
+        "six-vertex": six_vertex.SixVertexKernel,
         "integers": integers.IntegerKernel,
         "walk": walk.WalkKernel,
     }

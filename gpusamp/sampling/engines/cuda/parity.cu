@@ -48,9 +48,9 @@ struct Parity : Member<Table> {
     }
 };
 
-// Turn parities into levels along `ParityPlan.tree`, one thread for each row of `levels`.
-extern "C" __global__ void unpack_parity(const int* tree, const i64* address, const u32* state, u64 words,
-                                         int samples, const i64* picks, int* levels, int rows, int size) {
+// Turn the low bits of levels into levels, along `ParityPlan.tree`, one thread for each row of `levels`.
+extern "C" __global__ void unpack_parity(const int* tree, const i64* address, i64 plane_bits, const u32* state,
+                                         u64 words, int samples, const i64* picks, int* levels, int rows, int size) {
     const u64 row = (u64)blockIdx.x * blockDim.x + threadIdx.x;
     if (row >= rows) return;
     const u32* bits = state + picks[row] / samples * words;
@@ -58,7 +58,8 @@ extern "C" __global__ void unpack_parity(const int* tree, const i64* address, co
     int* level = levels + row * (size + 1);
     for (const int* link = tree; link < tree + (u64)3 * size; link += 3) {
         const i64 bit = address[link[0]] + sample;
-        const int parent = level[link[1]];
-        level[link[0]] = parent + link[2] * (int)((bits[bit / 32] >> bit % 32 ^ parent) & 1);
+        const int ending = (bits[bit / 32] >> bit % 32 & 1) + 2 * (bits[(bit + plane_bits) / 32] >> bit % 32 & 1);
+        const int least = level[link[1]] + link[2];
+        level[link[0]] = least + ((ending - least) & (plane_bits ? 3 : 1));
     }
 }

@@ -22,7 +22,8 @@ class ParityKernel(TableKernel):
     def levels(self, state: Any, chain: int, picks: NDArray[np.int64]) -> Any:
         plan, (tree, address) = self.plan, self._tree_and_address
         levels = self.xp.zeros((len(picks), plan.size + 1), np.int32)
-        source = tree, address[chain], state, np.uint64(state.shape[1]), np.int32(plan.group)
+        layout = tree, address[chain], np.int64(plan.plane_bits)
+        source = state, np.uint64(state.shape[1]), np.int32(plan.group)
         target = self.xp.asarray(picks), levels, np.int32(len(picks)), np.int32(plan.size)
-        self.launch("unpack_parity", len(picks), *source, *target)
+        self.launch("unpack_parity", len(picks), *layout, *source, *target)
         return levels

@@ -7,6 +7,11 @@ struct Strings {
     int places, length, margin, upper, directions, weighted;  // `length` is the places of one string
 };
 
+// The neighbours of the 32 sites at `at`, in the direction that has this pair of `shifts`.
+INLINE u32 shifted(const u32* at, const int* shift) {
+    return __funnelshift_r(at[shift[0]], at[shift[0] + 1], shift[1]);
+}
+
 // Sites across the bits, 128 to a thread. A bit that is no site has no edges: it flips in both chains alike.
 struct Stencil : Member<Strings> {
     using Member::Member;
@@ -24,10 +29,9 @@ struct Stencil : Member<Strings> {
                 const Four exists = masks[0], least = masks[p.places];
 #pragma unroll
                 for (int chain = 0; chain < 2; chain++) {
-                    const u32* from = at + chain * p.upper + shift[0];
 #pragma unroll
                     for (int i = 0; i < 4; i++) {
-                        const u32 beside = __funnelshift_r(from[i], from[i + 1], shift[1]);
+                        const u32 beside = shifted(at + chain * p.upper + i, shift);
                         stopped[chain].w[i] |= exists.w[i] & (beside ^ own[chain].w[i] ^ least.w[i] ^ ~coin.w[i]);
                     }
                 }

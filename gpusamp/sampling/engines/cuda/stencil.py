@@ -20,6 +20,6 @@ class StencilKernel(ParityKernel):
             length=plan.length // 4,
             margin=plan.margin,
             upper=plan.words // 2,
-            directions=len(plan.masks),
+            directions=len(plan.steps),
             weighted=plan.weighted,
         )

@@ -5,7 +5,16 @@ from typing import ClassVar
 import numpy as np
 
 from gpusamp.sampling.engines.base import Engine
-from gpusamp.sampling.engines.numpy import integers, parity, planes, stencil, sublattices, walk
+from gpusamp.sampling.engines.numpy import (
+    integers,
+    mod4,
+    parity,
+    planes,
+    six_vertex,
+    stencil,
+    sublattices,
+    walk,
+)
 
 
 class NumpyEngine(Engine):
@@ -17,6 +26,8 @@ class NumpyEngine(Engine):
         "parity": parity.ParityKernel,
         "hexagon-stencil": stencil.StencilKernel,
         "hexagon-parity": parity.ParityKernel,
+        "mod4": mod4.Mod4Kernel,
+        "six-vertex": six_vertex.SixVertexKernel,
         "integers": integers.IntegerKernel,
         "walk": walk.WalkKernel,
     }
