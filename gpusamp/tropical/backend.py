@@ -65,8 +65,9 @@ class Backend:
         import jax
 
         devices = () if like is None or is_traced(like) else like.devices()
+        device = next(iter(devices)) if len(devices) == 1 else None
         with self.precise():
-            return jax.device_put(arrays, next(iter(devices)) if len(devices) == 1 else None)
+            return jax.device_put(jax.tree.map(_fresh, arrays), device)
 
     def in_jit(self) -> bool:
         """Whether the caller is inside `jax.jit`, where even a kernel on constants returns tracers."""
@@ -129,6 +130,15 @@ NUMPY = Backend(
     loop_while=_loop_while,
     add_at=_add_at,
 )
+
+
+def _fresh(value: Any) -> Any:
+    """A new view of a NumPy array.
+
+    Once a jitted function has used an array as a 32-bit constant, JAX hands out that copy whenever it meets
+    the same object, even with 64-bit types on.
+    """
+    return value.view() if isinstance(value, np.ndarray) else value
 
 
 def _jax_backend() -> Backend:
@@ -214,9 +224,7 @@ def fetched(values: Any) -> Any:
         return values
     leaves, structure = jax.tree.flatten(values)
     if any(map(is_traced, leaves)):
-        raise InputError(
-            "inside jit, vmap or grad, use the functions of tp.kernels and not the model classes"
-        )
+        raise InputError("this input cannot be traced; inside jit, vmap or grad, use tp.kernels")
     return structure.unflatten(jax.device_get(leaf) if is_jax(leaf) else leaf for leaf in leaves)
 
 

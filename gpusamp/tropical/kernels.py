@@ -7,8 +7,8 @@ Each takes the costs `initial` (k,), `transition` (k, k) and `emission_costs` (n
 - `in_blocks` says whether to run in parallel over time, which takes k times the arithmetic. By default a
   long sequence with few states does so on an accelerator and in NumPy, where a single step is slow.
 
-A cost is a real number or inf; only shapes are checked. If any argument is a JAX array the function runs in
-JAX, as one launch, and otherwise in NumPy. The precision is that of the arguments.
+A cost is a real number or inf. Only shapes are checked, and a NaN in the costs gives a NaN. If any argument
+is a JAX array the function runs in JAX, as one launch, and else in NumPy, in the precision of the arguments.
 
 In parallel over time, the sequence is cut into blocks, which lie side by side along the last axis. A first
 pass multiplies out the transfer matrix of each block. The running products of those matrices, in the same
@@ -200,8 +200,9 @@ def _viterbi(backend: Backend, steps: int, chain: _Chain) -> tuple[Array, Array]
     moves = xp.concatenate([chain.initial[path[:1]], chain.transition[path[:-1], path[1:]]])
     cost = xp.where(live, moves + chain.emissions[chain.positions, path], 0).sum()
     cost += xp.where(length > 0, chain.final[path[length - 1]], 0)
-    impossible = cost == math.inf
-    return xp.where(live & ~impossible, path, NO_STATE), xp.where(impossible, math.inf, cost)[()]
+    undefined = xp.stack([xp.isnan(table).any() for table in costs]).any()
+    cost = xp.where(undefined, math.nan, xp.where(cost == math.inf, math.inf, cost))  # these have no gradient
+    return xp.where(live & (cost < math.inf), path, NO_STATE), cost[()]
 
 
 def _arriving(backend: Backend, semiring: Semiring, steps: int, chain: _Chain) -> tuple[Array, Array]:

@@ -32,6 +32,8 @@ def on_grid(*tables: Array) -> list[Array]:
     largest = xp.stack([abs(table).max(initial=0.0, where=table < math.inf) for table in tables]).max()
     largest = xp.clip(largest, np.finfo(dtype).smallest_normal / resolution, 0.5)
     step = resolution * (largest / xp.frexp(largest)[0])  # the quotient is the next power of two
+    if dtype == np.float32:  # in which a large cost would overflow; it is a multiple of the step already
+        return [xp.where(abs(table) < _EXACT_BELOW, xp.rint(table / step) * step, table) for table in tables]
     return [xp.rint(table / step) * step for table in tables]
 
 

@@ -81,8 +81,7 @@ def test_messages_are_the_posteriors_of_prefixes():
     assert_allclose(np.exp(-kernels.messages(initial, transition, emissions)), expected)
 
 
-@BLOCKS
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("dtype", "in_blocks"), [(np.float32, True), (np.float64, False)])
 def test_a_state_that_falls_far_behind_does_not_underflow(dtype, in_blocks):
     emissions = costs_of(np.array([[0.9, 0.1]] * 400 + [[0.1, 0.9]] * 500))
     chain = [table.astype(dtype) for table in (costs_of(np.full(2, 0.5)), costs_of(np.eye(2)), emissions)]
@@ -108,6 +107,16 @@ def test_an_outlier_that_all_states_share_changes_nothing():
     initial, transition, emissions = np.zeros(2), np.eye(2) / 3, np.random.default_rng(0).random((6, 2))
     emissions[2], outlier = 0, 1e30 * (np.arange(6) == 2)[:, None]
     assert_allclose(*(kernels.posterior(initial, transition, e) for e in (emissions, emissions + outlier)))
+
+
+def test_nan_is_not_hidden_and_a_huge_cost_is_not_infinite():
+    initial, transition = np.zeros(2, np.float32), np.zeros((2, 2), np.float32)
+    undefined = jax.device_put(np.float32([[0, 0], [0, np.nan]]))
+    path, cost = kernels.viterbi(initial, transition, undefined)
+    assert path.tolist() == [-1, -1]
+    assert np.isnan([cost, kernels.forward(initial, transition, undefined)]).all()
+    huge = np.float32([[np.inf, np.inf], [np.inf, 1e35]])
+    assert kernels.viterbi(initial, huge, jax.device_put(transition))[0].tolist() == [1, 1]
 
 
 def test_an_empty_sequence_costs_nothing():

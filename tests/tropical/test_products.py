@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import tracemalloc
 
 import jax
@@ -175,6 +177,29 @@ def test_constants_inside_jit_keep_their_infinities():
         jax.jit(lambda b: matmul(a, b))(np.int32([0, 5]))
     with pytest.raises(InputError, match="backend='numpy' cannot run inside jit"):
         jax.jit(lambda b: matmul(b, b, backend="numpy"))(b)
+
+
+def test_an_array_that_jit_has_used_as_a_constant_keeps_its_precision(monkeypatch):
+    a = np.random.default_rng(0).random((3, 3))
+    closed_over = jax.jit(lambda b: b + a)
+    closed_over(1.0)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    assert_array_equal(matmul(a, a, backend="jax"), all_sums(a, a).min(axis=1), strict=True)
+
+
+def test_the_result_is_on_the_device_of_the_operand():
+    code = """
+import jax, numpy as np
+from gpusamp import tropical as tp
+jax.config.update("jax_num_cpu_devices", 2)
+a = jax.device_put(np.eye(2, dtype=np.int32), jax.devices()[1])
+for platform in "cpu", "gpu":
+    jax.default_backend = lambda: platform
+    results = tp.matmul(np.eye(2), a), tp.TreeModel(tp.Tree([-1, 0, 0]), np.eye(2)).log_likelihood(a)
+    print(*(result.device.id for result in results))
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["1"] * 4
 
 
 def test_integers_in_jax_never_wrap():
