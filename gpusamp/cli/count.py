@@ -38,7 +38,7 @@ def count(
     shard: Shard = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Count a model's objects, exactly or with --estimate. The number is the last word printed."""
+    """Count a model's objects, or sum their weights. The number is the last word printed."""
     options = {"rel-error": rel_error, "confidence": confidence, "seed": seed, "max-sweeps": max_sweeps}
     where = {"kernel": kernel, "engine": engine, "threads": threads, "shard": shard, "scheduler": scheduler}
     given = [name for name, value in {**options, **where, "journal": journal}.items() if value is not None]
@@ -48,6 +48,8 @@ def count(
         return _count_exactly(model)
     if isinstance(model, Weighted):
         raise InputError("--estimate counts objects, on which --q has no effect; leave out one of the two")
+    if not _is_uniform(model):
+        raise InputError("--estimate counts objects, and cannot sum the weights of this model; leave it out")
     from gpusamp.mixing.experiments.counting import Estimator
 
     accuracy = 0.05 if rel_error is None else rel_error, 0.95 if confidence is None else confidence
@@ -69,8 +71,15 @@ def print_count(what: str, number: int) -> None:
     print(f"{what}: {Decimal(number)}")  # str() refuses an int of over 4,300 digits
 
 
+def _is_uniform(model: Model) -> bool:
+    """Whether every object has the weight 1, and not by way of --q."""
+    return not (
+        isinstance(model, Weighted) or model.interacts or model.log_weights is not None or model.log_constant
+    )
+
+
 def _count_exactly(model: Model) -> None:
-    weighted = isinstance(model, Weighted)
+    weighted = not _is_uniform(model)
     with progress_bar("counting") as progress:
         number = (gs.log_partition_function if weighted else gs.count)(model, progress=progress)
     if not weighted:

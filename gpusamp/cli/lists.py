@@ -1,4 +1,4 @@
-"""Commands that take a family of models: each size, file, --k and --q may be a list with commas."""
+"""Commands that take a family of models: each size, file or parameter may be a list with commas."""
 
 import inspect
 import itertools
@@ -10,15 +10,17 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-from gpusamp.cli.models import weigh, with_options
+from gpusamp.cli.models import weigh
+from gpusamp.cli.options import with_options
 from gpusamp.errors import InputError
 from gpusamp.io.output import user_path
 from gpusamp.lattice.model import Model
 
-NUMBERS = ("aztec", "n", "triangle", "k")
+NUMBERS = ("aztec", "n", "triangle", "k", "step")
+REALS = ("beta", "field", "fugacity", "weight", "a", "b", "c")
 FILES = ("graph", "faces", "poset", "region", "file")
 SIZES = ("torus", "grid", "box", "rectangle", "hexagon", "aztec", "n", "triangle", *FILES)
-SERIES = ("k", "q")
+SERIES = ("k", "q", "step", *REALS)
 """Options that are not sizes. The growth with size is fitted separately for each of their values."""
 LISTS = (*SIZES, *SERIES)
 
@@ -70,6 +72,11 @@ def _choices(name: str, value: Any) -> list[Any]:
         if not all(re.fullmatch("-?[0-9]{1,18}", item) for item in items):
             raise InputError(f"--{name} takes whole numbers, such as 2,3,4; not {value!r}")
         return list(dict.fromkeys(map(int, items)))
+    if name in REALS:
+        try:
+            return list(dict.fromkeys(map(float, items)))
+        except ValueError:
+            raise InputError(f"--{name} takes numbers, such as 0.2,0.3; not {value!r}") from None
     return list(map(Path, items)) if name in FILES else items
 
 

@@ -9,74 +9,60 @@ from typing import Annotated, Any
 import typer
 
 import gpusamp as gs
+from gpusamp.cli import interactions
 from gpusamp.cli.console import parse_sides
-from gpusamp.errors import InputError, check_choice
-from gpusamp.geometry.meshes import Mesh
+from gpusamp.cli.options import (
+    AnyGraph,
+    Boundary,
+    Command,
+    Faces,
+    Fixed,
+    GraphFile,
+    GraphIndex,
+    Lattice,
+    Sides,
+    Torus,
+    exactly_one,
+    goes_with,
+    read_pins,
+    read_place,
+    text_option,
+    with_options,
+)
+from gpusamp.errors import InputError
 from gpusamp.io.output import user_path
 from gpusamp.io.regions import read_region
 from gpusamp.io.systems import read_system, read_weights
 from gpusamp.io.text import STDIN, remembering_pipes
-from gpusamp.lattice.grid import Grid
 from gpusamp.lattice.model import Model
 
-Command = Callable[..., None]
-
-
-def _text(metavar: str, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
-
-
-_GRAPH = _text(
-    "FILE", "An edge list, graph6, GraphML, GML or plantri's output; - is standard input.", "--graph"
-)
-GraphFile = Annotated[Path, _GRAPH]
-GraphIndex = Annotated[int | None, _text("I", "Which graph of a file with several, from 0.")]
 Region = Annotated[
-    Path | None, _text("FILE", "Text with # for each cell, or a PNG with a dark pixel for each.")
+    Path | None, text_option("FILE", "Text with # for each cell, or a PNG with a dark pixel for each.")
 ]
-Rectangle = Annotated[str | None, _text("MxN", "M rows of N squares.")]
+Rectangle = Annotated[str | None, text_option("MxN", "M rows of N squares.")]
 
 
 def heights(
-    torus: Annotated[str | None, _text("MxN", "A torus of M by N faces.")] = None,
-    grid: Annotated[str | None, _text("MxN", "A grid of M by N faces.")] = None,
-    graph: Annotated[Path | None, _GRAPH] = None,
-    faces: Annotated[Path | None, _text("FILE", "A planar graph, with the heights on its faces.")] = None,
+    torus: Torus = None,
+    grid: Sides = None,
+    graph: AnyGraph = None,
+    faces: Faces = None,
     k: Annotated[int, typer.Option("--k", help="The greatest height.")] = 2,
-    lattice: Annotated[
-        str, typer.Option(help="Of a grid or torus: square, triangular or honeycomb.")
-    ] = "square",
-    boundary: Annotated[int | None, _text("H", "Fix the rim of a grid, or the outer face, at H.")] = None,
-    fixed: Annotated[
-        Path | None, _text("FILE", "Rows 'node height', or 'row column height' on a grid.")
-    ] = None,
+    lattice: Lattice = "square",
+    boundary: Boundary = None,
+    fixed: Fixed = None,
     graph_index: GraphIndex = None,
 ) -> Model:
     """Heights from 0 to k, with neighbours at most 1 apart."""
-    from gpusamp.io.graphs import read_graph, read_plane_graph, read_site_values
-
-    _exactly_one(torus=torus, grid=grid, graph=graph, faces=faces)
-    _goes_with("--lattice", None if lattice == "square" else lattice, torus=torus, grid=grid)
-    _goes_with("--boundary", boundary, grid=grid, faces=faces)
-    _goes_with("--graph-index", graph_index, graph=graph, faces=faces)
-    place: Any
-    if (path := graph or faces) is None:
-        check_choice("--lattice", lattice, ("square", "triangular", "honeycomb"))
-        sides = parse_sides("--grid", grid) if grid is not None else parse_sides("--torus", torus or "")
-        size = sides[0], sides[1], grid is None
-        place, sites = Grid(*size) if lattice == "square" else Mesh(lattice, *size), None
-    elif graph is not None:
-        sites = place = read_graph(path, graph_index)
-    else:
-        place = read_plane_graph(path, graph_index)
-        sites = range(place.face_count)
-    return gs.KHeights(place, k, None if fixed is None else read_site_values(fixed, sites), boundary)
+    goes_with("--boundary", boundary, grid=grid, faces=faces)
+    place = read_place(torus, grid, graph, faces, lattice, graph_index)
+    return gs.KHeights(place, k, read_pins(fixed, place), boundary)
 
 
 def downsets(
     poset: Annotated[
         Path,
-        _text(
+        text_option(
             "FILE", "An edge list, where 'u v' means u < v, digraph6, GraphML or GML.", "--poset", "--graph"
         ),
     ],
@@ -89,9 +75,9 @@ def downsets(
 
 
 def paths(
-    box: Annotated[str | None, _text("AxB", "A steps east and B north.")] = None,
-    lower: Annotated[str, _text("PATH", "The lowest path allowed, such as EENENN.")] = "",
-    upper: Annotated[str, _text("PATH", "The highest path allowed.")] = "",
+    box: Annotated[str | None, text_option("AxB", "A steps east and B north.")] = None,
+    lower: Annotated[str, text_option("PATH", "The lowest path allowed, such as EENENN.")] = "",
+    upper: Annotated[str, text_option("PATH", "The highest path allowed.")] = "",
 ) -> Model:
     """Lattice paths, which may have to stay between two given ones."""
     if box is None and not lower and not upper:
@@ -100,7 +86,7 @@ def paths(
     return gs.LatticePaths(a, b, lower, upper)
 
 
-def plane_partitions(box: Annotated[str, _text("AxBxC", "A by B stacks of up to C cubes.")]) -> Model:
+def plane_partitions(box: Annotated[str, text_option("AxBxC", "A by B stacks of up to C cubes.")]) -> Model:
     """Plane partitions in a box."""
     return gs.PlanePartitions(*parse_sides("--box", box, 3))
 
@@ -108,10 +94,10 @@ def plane_partitions(box: Annotated[str, _text("AxBxC", "A by B stacks of up to 
 def dominoes(
     region: Region = None,
     rectangle: Rectangle = None,
-    aztec: Annotated[int | None, _text("N", "The Aztec diamond of order N.")] = None,
+    aztec: Annotated[int | None, text_option("N", "The Aztec diamond of order N.")] = None,
 ) -> Model:
     """Domino tilings of a region."""
-    _exactly_one(region=region, rectangle=rectangle, aztec=aztec)
+    exactly_one(region=region, rectangle=rectangle, aztec=aztec)
     if region is not None:
         return gs.DominoTilings(read_region(region))
     if aztec is not None:
@@ -121,22 +107,22 @@ def dominoes(
 
 def lozenges(
     region: Region = None,
-    hexagon: Annotated[str | None, _text("AxBxC", "The hexagon with these sides.")] = None,
+    hexagon: Annotated[str | None, text_option("AxBxC", "The hexagon with these sides.")] = None,
 ) -> Model:
     """Lozenge tilings of a region of triangles, in which the top left one points up."""
-    _exactly_one(region=region, hexagon=hexagon)
+    exactly_one(region=region, hexagon=hexagon)
     if region is not None:
         return gs.LozengeTilings(read_region(region))
     return gs.LozengeTilings.hexagon(*parse_sides("--hexagon", hexagon or "", 3))
 
 
-def asm(n: Annotated[int, _text("N", "The number of rows and columns.", "--n")]) -> Model:
+def asm(n: Annotated[int, text_option("N", "The number of rows and columns.", "--n")]) -> Model:
     """Alternating sign matrices."""
     return gs.AlternatingSignMatrices(n)
 
 
 def six_vertex(
-    n: Annotated[int, _text("N", "The number of rows and columns.", "--n")],
+    n: Annotated[int, text_option("N", "The number of rows and columns.", "--n")],
     a: Annotated[float, typer.Option("--a", help="The weight of a zero like those of the identity.")] = 1.0,
     b: Annotated[float, typer.Option("--b", help="The weight of any other zero.")] = 1.0,
     c: Annotated[float, typer.Option("--c", help="The weight of a 1 or a -1; at least a and b.")] = 1.0,
@@ -148,7 +134,7 @@ def six_vertex(
 def orientations(
     graph: GraphFile,
     alpha: Annotated[
-        str, _text("N|FILE", "One out-degree for all nodes, or a file of rows 'node out-degree'.")
+        str, text_option("N|FILE", "One out-degree for all nodes, or a file of rows 'node out-degree'.")
     ],
     graph_index: GraphIndex = None,
 ) -> Model:
@@ -161,9 +147,11 @@ def orientations(
 
 
 def eulerian(
-    graph: Annotated[Path | None, _GRAPH] = None,
+    graph: AnyGraph = None,
     rectangle: Rectangle = None,
-    triangle: Annotated[int | None, _text("N", "A triangle of side N in the triangular lattice.")] = None,
+    triangle: Annotated[
+        int | None, text_option("N", "A triangle of side N in the triangular lattice.")
+    ] = None,
     region: Region = None,
     triangular: Annotated[
         bool, typer.Option("--triangular", help="The cells of --region are triangles.")
@@ -173,9 +161,9 @@ def eulerian(
     """Eulerian orientations of a planar graph, or of a patch of the square or triangular lattice."""
     from gpusamp.io.graphs import read_plane_graph
 
-    _exactly_one(graph=graph, rectangle=rectangle, triangle=triangle, region=region)
-    _goes_with("--triangular", triangular or None, region=region)
-    _goes_with("--graph-index", graph_index, graph=graph)
+    exactly_one(graph=graph, rectangle=rectangle, triangle=triangle, region=region)
+    goes_with("--triangular", triangular or None, region=region)
+    goes_with("--graph-index", graph_index, graph=graph)
     if region is not None:
         return gs.EulerianPatch(read_region(region), triangular)
     if triangle is not None:
@@ -187,7 +175,7 @@ def eulerian(
 
 def two_orientations(
     graph: GraphFile,
-    poles: Annotated[str | None, _text("S,T", "Two opposite corners of the outer face.")] = None,
+    poles: Annotated[str | None, text_option("S,T", "Two opposite corners of the outer face.")] = None,
     graph_index: GraphIndex = None,
 ) -> Model:
     """2-orientations of a quadrangulation."""
@@ -199,7 +187,7 @@ def two_orientations(
 
 def schnyder(
     graph: GraphFile,
-    roots: Annotated[str | None, _text("A,B,C", "The corners of the outer face.")] = None,
+    roots: Annotated[str | None, text_option("A,B,C", "The corners of the outer face.")] = None,
     graph_index: GraphIndex = None,
 ) -> Model:
     """Schnyder woods of a triangulation."""
@@ -211,7 +199,7 @@ def schnyder(
 
 def system(
     file: Annotated[
-        Path, _text("FILE", "JSON or .npz with the keys lower, upper and constraints.", "--file")
+        Path, text_option("FILE", "JSON or .npz with the keys lower, upper and constraints.", "--file")
     ],
 ) -> Model:
     """The solutions of any height system."""
@@ -220,6 +208,7 @@ def system(
 
 MODELS: tuple[Callable[..., Model], ...] = (
     heights,
+    *interactions.MODELS,
     downsets,
     paths,
     plane_partitions,
@@ -238,7 +227,8 @@ MODELS: tuple[Callable[..., Model], ...] = (
 def weigh(
     model: Model,
     q: Annotated[
-        str | None, _text("Q|FILE", "Weigh by Q to the volume; or by a table with a q for each site.", "--q")
+        str | None,
+        text_option("Q|FILE", "Weigh by Q to the volume; or by a table with a q for each site.", "--q"),
     ] = None,
 ) -> Model:
     """Weight the model by --q, which is a number or the name of a file."""
@@ -272,26 +262,6 @@ def for_every_model(action: Command, compose: Callable[[Any, Command], Command] 
         command = remembering_pipes()(compose(build, action))  # a family of models reads a file for each
         group.command(build.__name__.replace("_", "-"), help=build.__doc__)(command)
     return group
-
-
-def with_options(command: Command, options: list[inspect.Parameter]) -> Command:
-    """Declare to Typer which options `command(**options)` takes."""
-    parameters = [option.replace(kind=option.KEYWORD_ONLY) for option in options]
-    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {option.name: option.annotation for option in parameters}
-    return command
-
-
-def _exactly_one(**options: object) -> None:
-    if sum(value is not None for value in options.values()) != 1:
-        *others, last = (f"--{name}" for name in options)
-        raise InputError(f"give exactly one of {', '.join(others)} and {last}")
-
-
-def _goes_with(option: str, value: object, **others: object) -> None:
-    """Refuse an `option` that is given without any of the `others`."""
-    if value is not None and all(other is None for other in others.values()):
-        raise InputError(f"{option} goes with {' or '.join(f'--{name}' for name in others)}")
 
 
 def _nodes(text: str | None, graph: gs.PlaneGraph) -> tuple[Hashable, ...] | None:

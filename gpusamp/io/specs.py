@@ -1,6 +1,8 @@
 """Models as JSON text and plain arrays, so that a stored run names its model without any pickle.
 
 JSON's own scalars and lists stand for themselves. Anything else is an object with one key, its kind.
+A model has the arguments that make it again. They are its fields, under their own names unless their metadata
+gives another as `argument`.
 """
 
 import dataclasses
@@ -53,8 +55,9 @@ def describe(model: Ensemble, window: Window | None = None) -> tuple[str, dict[s
             keys = [key for *_, key in value.edges] if value.is_multigraph() else None
             return {kind: {"nodes": plain(list(value)), "edges": plain(ends), "keys": plain(keys)}}
         if _CLASSES.get(kind := type(value).__name__) is type(value):
-            fields = (field.name for field in dataclasses.fields(value) if field.init)
-            return {kind: {name: plain(getattr(value, name)) for name in fields}}
+            fields = (field for field in dataclasses.fields(value) if field.init)
+            names = {field.metadata.get("argument", field.name): field.name for field in fields}
+            return {kind: {argument: plain(getattr(value, name)) for argument, name in names.items()}}
         if isinstance(value, Ensemble):
             raise InputError(
                 f"cannot store a {kind}: it is not one of gpusamp's classes, and files never hold code. "

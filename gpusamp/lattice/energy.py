@@ -6,14 +6,16 @@ makes it harder for the other to rise. That is what makes heat-bath monotone.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gpusamp.errors import InputError
+from gpusamp.errors import InputError, TooLarge
 from gpusamp.lattice.model import set_fields
 from gpusamp.lattice.system import whole_numbers
 
@@ -24,6 +26,10 @@ MAX_ENERGY = 1e100
 """No sum of energies of this size can overflow."""
 ROUNDING = 2.0**-46
 """A slope may fall by this share of the energies beside it, since `0.1 * d` is not exactly linear."""
+MAX_STEP = 2**16
+"""The greatest difference in a table of energies."""
+NEGLIGIBLE = 64
+"""Where no bounds limit it, a table ends at a difference that costs this much: a factor of 10^-28."""
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -60,6 +66,10 @@ class Potential:
         """The potential that has energy `values[abs(d)]` at the difference `d`."""
         values = np.asarray(values)
         return Potential(np.concatenate([values[:0:-1], values]), 1 - len(values))
+
+    def mirrored(self) -> Potential:
+        """The energy of the opposite difference."""
+        return Potential(self.values[::-1], 1 - len(self.values) - self.first)
 
     @cached_property
     def slopes(self) -> Floats:
@@ -108,11 +118,83 @@ class Energy:
         return total
 
 
+def tabulate(energy: Callable[[int], float], widest: int | None, spread: int) -> list[float]:
+    """`energy(0), energy(1), ...`, up to the `widest` difference that the bounds allow, or an infinity.
+
+    With no such bound, or a huge one, the table ends `spread` past the first `NEGLIGIBLE` difference. That is
+    the range of the fixed heights, which may force so steep a slope.
+
+    >>> tabulate(lambda d: 10.0 * d * d, widest=None, spread=1)
+    [0.0, 10.0, 40.0, 90.0, 160.0]
+    """
+    table: list[float] = []
+    last = math.inf if widest is None else widest
+    is_whole = last <= MAX_STEP
+    while len(table) <= last:
+        if len(table) > MAX_STEP:
+            if even_table(table)[-1] == table[0] and widest is None:
+                raise InputError("there is no law to sample: the energy does not grow, so give both bounds")
+            raise TooLarge(
+                f"differences of over {MAX_STEP:,}, which is the limit, would not be negligible; "
+                "take a steeper energy, or closer bounds"
+            )
+        try:
+            value = energy(len(table))
+        except OverflowError:
+            value = math.inf
+        if table and _is_forbidden(value):
+            break
+        table.append(real_number(f"energy({len(table)})", value))
+        if not is_whole and table[-1] - table[0] >= NEGLIGIBLE:
+            last = min(last, len(table) - 1 + spread)
+    return table
+
+
+def even_table(energies: ArrayLike) -> Floats:
+    """The energies of the differences 0, 1, ..., checked to be convex, less any infinities at the end."""
+    table = np.array(energies, object)
+    if table.ndim != 1 or not table.size:
+        raise InputError(
+            f"energy must be a function, or a list for the differences 0, 1, ...; not {energies!r:.40}"
+        )
+    allowed = [not _is_forbidden(energy) for energy in table]
+    if not all(allowed[: max(sum(allowed), 1)]):
+        raise InputError(
+            f"the energy is not convex: it forbids the difference {allowed.index(False)}, but not all larger "
+            "ones, so heat-bath is not monotone. For differences of exactly 1, use Surface.homomorphisms"
+        )
+    table = real_numbers("the energies", table[allowed].tolist())
+    if len(table) > 1:
+        Potential.even(table)
+    return table
+
+
+def _is_forbidden(energy: object) -> bool:
+    return isinstance(energy, int | float) and energy > MAX_ENERGY
+
+
+def site_numbers(name: str, values: ArrayLike, shape: tuple[int, ...]) -> float | Floats:
+    """One real number for all sites, as a float, or else an array of them that broadcasts to `shape`."""
+    array = real_numbers(name, values)
+    try:
+        np.broadcast_to(array, shape)
+    except ValueError as error:
+        raise InputError(f"{name} has shape {array.shape}, but the sites have shape {shape}") from error
+    return array if array.ndim else float(array)
+
+
+def real_number(name: str, value: Any) -> float:
+    """`value` as a float, if it is one real and finite number."""
+    if (array := real_numbers(name, value)).ndim:
+        raise InputError(f"{name} must be one number, not an array of shape {array.shape}")
+    return float(array)
+
+
 def real_numbers(name: str, values: ArrayLike) -> Floats:
     """A fresh float64 array of `values`, which must be real and finite."""
     try:
         array = np.asarray(values)
-        if array.dtype.kind not in "biufO":
+        if array.dtype.kind not in "biufO" or values is None:
             raise TypeError(array.dtype)
         array = array.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:

@@ -6,6 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -53,6 +54,13 @@ class Ensemble(ABC):
     def picture(self, heights: NDArray) -> Picture:
         """How to draw the object that has these heights."""
 
+    def values(self, heights: Any, xp: ModuleType = np) -> Any:
+        """What statistics and observables see of a batch of heights, which is an array of `xp`.
+
+        That is the heights themselves, unless they only code another value at each site, such as a spin.
+        """
+        return heights
+
 
 class Model(Ensemble):
     """An ensemble that is a distributive lattice. Without weights or an `energy`, its law is uniform."""
@@ -94,6 +102,11 @@ class Model(Ensemble):
     def interacts(self) -> bool:
         """Whether there is an `energy`. A model that may be too large to list its pairs overrides this."""
         return self.energy is not None
+
+    @property
+    def log_constant(self) -> float:
+        """The logarithm of a factor in the weight of every object. Only the partition function sees it."""
+        return 0.0
 
     def join(self, first: Any, second: Any) -> Any:
         """The least object above both."""
@@ -160,6 +173,10 @@ class Weighted(Model):
     def interacts(self) -> bool:
         return self.base.interacts
 
+    @property
+    def log_constant(self) -> float:
+        return self.base.log_constant
+
     @cached_property
     def log_weights(self) -> NDArray[np.float64] | None:
         logs = np.log(np.asarray(self.q))
@@ -175,6 +192,9 @@ class Weighted(Model):
 
     def picture(self, heights: NDArray) -> Picture:
         return self.base.picture(heights)
+
+    def values(self, heights: Any, xp: ModuleType = np) -> Any:
+        return self.base.values(heights, xp)
 
 
 def check_model(model: object) -> None:

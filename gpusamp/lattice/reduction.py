@@ -44,6 +44,11 @@ class Reduction:
         """Whether every edge allows just two differences, so that `g % 2` is the whole state."""
         return bool((self.most - self.least == 1).all())
 
+    @property
+    def most_choices(self) -> int:
+        """A bound on the number of levels that one site can take while the others stay as they are."""
+        return int(np.minimum.reduceat(self.most - self.least, self.start[:-1]).max(initial=0)) + 1
+
     @cached_property
     def owner(self) -> Ints:
         """The free site that each edge belongs to."""
@@ -61,13 +66,19 @@ class Reduction:
         return np.bincount(self.site_of, values.ravel(), self.size + 1)[:-1].astype(np.float64)
 
 
-def reduce(bottom: Ints, greatest: Ints, constraints: Ints) -> Reduction:
-    """Reduce the system with these flat extreme states, in time near linear in its size."""
+def reduce(bottom: Ints, greatest: Ints, constraints: Ints, pairs: Ints | None = None) -> Reduction:
+    """Reduce the system with these flat extreme states, in time near linear in its size.
+
+    Free sites that are one of the `pairs` get an edge even if no constraint binds, and so differ in colour.
+    """
     room = greatest - bottom
     u, v, c = constraints.T
     slack = c - (bottom[v] - bottom[u])
     binds = slack < room[v]  # false too wherever either site is fixed
     u, v, slack = u[binds], v[binds], slack[binds]
+    if pairs is not None:
+        first, second = pairs[(room[pairs] > 0).all(axis=1)].T
+        u, v, slack = np.append(u, first), np.append(v, second), np.append(slack, room[second] + 1)
 
     site_of = _contract(room > 0, u[slack == 0], v[slack == 0])
     size = int(site_of[room > 0].max(initial=-1)) + 1

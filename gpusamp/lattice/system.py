@@ -22,6 +22,8 @@ MAX_VALUE = 2**40
 MAX_RANGE = 2**30 - 1
 BYTES_PER_ITEM = 150
 """The most memory that finding the extremes or the reduction takes for each site and constraint, measured."""
+ITEMS_PER_PAIR = 3
+"""A pair of an energy takes as much as so many constraints, with the two terms that a plan makes of it."""
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -72,10 +74,15 @@ class HeightSystem(Model):
     @cached_property
     def reduction(self) -> Reduction:
         """The same lattice without fixed sites, rigid cycles or constraints that never bind."""
+        return self.reduce()
+
+    def reduce(self, pairs: NDArray[np.int64] | None = None) -> Reduction:
+        """The `reduction`, with an edge also for each of the (pairs, 2) sites of an energy."""
         from gpusamp.lattice.reduction import reduce
 
-        _check_memory("the reduction", self.lower.size, len(self.constraints))
-        return reduce(self.bottom.ravel(), self.top.ravel(), self.constraints)
+        items = len(self.constraints) + (0 if pairs is None else ITEMS_PER_PAIR * len(pairs))
+        _check_memory("the reduction", self.lower.size, items)
+        return reduce(self.bottom.ravel(), self.top.ravel(), self.constraints, pairs)
 
     def check(self, heights: ArrayLike, name: Callable[[int], str] = "site {}".format) -> NDArray[np.int64]:
         """Return `heights` as int64 if they solve the system. The error calls site `v` by `name(v)`."""

@@ -42,6 +42,8 @@ class Purpose(IntEnum):
     SUBLATTICE_LAYERS = 17
     MOD4 = 24
     SIX_VERTEX = 25
+    ENERGIES = 32
+    ENERGY_WALK = 33
     EXTENSIONS = 128
     COMPOSED_MAPS = 129
     BLOCK_DYNAMICS = 130

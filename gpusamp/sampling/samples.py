@@ -29,7 +29,8 @@ class Samples:
 
     `heights` is (count, *shape) in the smallest integer type that holds them, and stays on the device of the
     `engine` that ran: a CuPy array for `cuda`, else NumPy. `jax.numpy.from_dlpack` and `torch.from_dlpack`
-    take it, or the batch itself. `np.asarray(draws)` is an int64 copy, to compute with.
+    take it, or the batch itself. `np.asarray(draws)` is an int64 copy, to compute with. Where heights only
+    code a value at each site, such as a spin, it has those values.
     """
 
     run: Run
@@ -81,7 +82,8 @@ class Samples:
             yield from map(self.model.decode, to_host(self.heights[first : first + step]))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray:
-        return widen(self.to_numpy()) if dtype is None else np.array(self.to_numpy(), dtype, copy=copy)
+        values = self.model.values(self.to_numpy())
+        return widen(values) if dtype is None else np.array(values, dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:
         return self.heights.__dlpack__(**options)

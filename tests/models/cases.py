@@ -1,6 +1,6 @@
 """Small instances of every model, each with a function that lists its objects by brute force."""
 
-from itertools import combinations, product
+from itertools import accumulate, combinations, pairwise, product
 
 import networkx as nx
 import numpy as np
@@ -92,6 +92,19 @@ CASES = {
     "graph": on_graph(nx.MultiGraph(["ab", "ab", "bc", "cc", "ca", "cd"]), 2),
     "graph with fixed nodes": on_graph(BOWTIE, 4, {"a": 0, "f": 2}),
     "faces": on_faces(nx.wheel_graph(5), 2),
+    "free spins": (lambda: gs.Ising(gs.grid(1, 3), 0), lambda: set(product((-1, 1), repeat=3))),
+    "independent sets": (
+        lambda: gs.HardCore(nx.path_graph(4), 1),
+        lambda: {s for s in product((0, 1), repeat=4) if (1, 1) not in pairwise(s)},
+    ),
+    "lipschitz functions": (
+        lambda: gs.Surface.lipschitz(nx.path_graph(3), 2, fixed={0: 7}),
+        lambda: {(7, 7 + a, 7 + a + b) for a, b in product(range(-2, 3), repeat=2)},
+    ),
+    "homomorphisms": (
+        lambda: gs.Surface.homomorphisms(nx.cycle_graph(6), fixed={0: -3}),
+        lambda: {tuple(accumulate(s, initial=-3)) for s in product((-1, 1), repeat=5) if abs(sum(s)) == 1},
+    ),
     "downsets": (lambda: gs.Downsets(DIAMOND), lambda: brute.downsets(DIAMOND)),
     "paths": (lambda: gs.LatticePaths(3, 4), lambda: brute.paths("EEENNNN", "NNNNEEE")),
     "paths between": (

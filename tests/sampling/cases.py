@@ -77,6 +77,17 @@ TABLES = {
         "heat-bath",
         lambda: gs.PlanePartitions(4, 3, 90).weighted(_weights((4, 3)) ** 0.1),
     ),
+    "energies": ("EnergyPlan", "heat-bath", lambda: gs.Surface.discrete_gaussian(gs.grid(19, 20), 0.4)),
+    "wide energies": (
+        "EnergyPlan",
+        "heat-bath",
+        lambda: gs.Surface.solid_on_solid(gs.grid(4, 5), 0.5, lower=-3).weighted(_weights((4, 5)) ** 0.2),
+    ),
+    "energy walk": (
+        "EnergyWalkPlan",
+        "walk",
+        lambda: gs.Surface(gs.torus(3, 3), [0, 0.2, 1], 0, 4).weighted(0.9),
+    ),
     "nothing free": ("IntegerPlan", "walk", lambda: gs.HeightSystem([3, 4], [3, 4])),
     "walk": ("WalkPlan", "walk", lambda: gs.KHeights(gs.torus(3, 3), 1)),
     "weighted walk": ("WalkPlan", "walk", lambda: gs.PlanePartitions(3, 3, 2).weighted(_weights((3, 3)))),

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.devices import check_memory
-from gpusamp.errors import InputError, TooLarge, check_integer
+from gpusamp.errors import TooLarge, check_integer
+from gpusamp.lattice.energy import Energy, Potential
 from gpusamp.lattice.model import Model, Weighted, check_model
 from gpusamp.progress import Progress, silent, stretch
 
 if TYPE_CHECKING:
-    from gpusamp.lattice.counting.diagram import DecisionDiagram
+    from gpusamp.lattice.counting.diagram import DecisionDiagram, Ints
 
 MAX_ENTRIES = 2**28
 MAX_STATES = 10**7
@@ -24,7 +25,7 @@ MAX_GRID_WIDTH = 20  # with k >= 2, a row of 21 faces has more states than a tab
 
 
 def count(model: Model, *, progress: Progress = silent) -> int:
-    """The exact number of objects in `model`. Weights make no difference.
+    """The exact number of objects in `model`. Weights and energies make no difference.
 
     Raises `TooLarge` if elimination is on course for more than 2^28 table entries.
 
@@ -36,23 +37,36 @@ def count(model: Model, *, progress: Progress = silent) -> int:
 
 
 def log_partition_function(model: Model, *, progress: Progress = silent) -> float:
-    """The natural logarithm of the sum, over all objects, of the product of `q[v] ** h[v]`.
+    """The natural logarithm of the total weight of all objects: `exp(-energy)` times each `q[v] ** h[v]`.
 
-    Without weights it is the logarithm of `count`, whose limits it shares. No weight can overflow.
+    For the uniform law it is the logarithm of `count`, whose limits it shares. No weight can overflow.
 
     >>> from gpusamp import PlanePartitions
     >>> round(math.exp(log_partition_function(PlanePartitions(2, 2, 2).weighted(0.5))), 12)
     3.02734375
     """
-    diagram = _whole_diagram(model, stretch(progress, 0, 1, 2))
-    if model.interacts:
-        raise InputError(f"elimination does not sum over energies, and this model has one ({model})")
+    if _is_too_wide(model):
+        raise _too_large(model)
     reduction, bottom = model.system.reduction, model.system.bottom.ravel()
+    energy = model.energy or Energy([], [Potential.even([0, 0])])
+    ends = reduction.site_of[energy.pairs]
+    varies = ends[:, 0] != ends[:, 1]
+    diagram = _whole_diagram(model, stretch(progress, 0, 1, 2), ends[varies])
+
+    u, v = energy.pairs[varies].T
+    least = bottom[v] - bottom[u] - np.append(reduction.top, 0)[reduction.site_of[u]]
+    kinds = energy.kinds[varies]
+
+    def pair_energy(pair: int, spans: NDArray) -> NDArray[np.float64]:
+        return energy.potentials[kinds[pair]](least[pair] + spans.astype(np.int64) - 1)
+
     log_q = np.zeros(len(bottom)) if model.log_weights is None else model.log_weights.ravel()
     # Each site stays a fixed distance from the representative of its free site, or from 0 if it is fixed.
     free_bottom = bottom[reduction.representative]
-    constant = float(log_q @ (bottom - np.append(free_bottom, 0)[reduction.site_of]))
-    return constant + diagram.log_partition(reduction.total(log_q), free_bottom, stretch(progress, 1, 1, 2))
+    constant = log_q @ (bottom - np.append(free_bottom, 0)[reduction.site_of]) + model.log_constant
+    constant -= Energy(energy.pairs[~varies], energy.potentials, energy.kinds[~varies]).of(bottom)
+    summing = stretch(progress, 1, 1, 2)
+    return float(constant) + diagram.log_partition(reduction.total(log_q), free_bottom, pair_energy, summing)
 
 
 def states(model: Model, *, limit: int = MAX_STATES) -> NDArray[np.int64]:
@@ -88,23 +102,35 @@ def few_states(model: Model, limit: int) -> DecisionDiagram | None:
     return diagram if diagram is not None and diagram.count() <= limit else None
 
 
-def _whole_diagram(model: Model, progress: Progress) -> DecisionDiagram:
-    if (diagram := _diagram(model, MAX_ENTRIES, progress)) is None:
-        raise TooLarge(
-            f"too large to count exactly ({model}): elimination would pass its limit of 2^28 table entries; "
-            "take a narrower one, or use estimate_count"
-        )
+def _whole_diagram(model: Model, progress: Progress, pairs: Ints | None = None) -> DecisionDiagram:
+    if (diagram := _diagram(model, MAX_ENTRIES, progress, pairs)) is None:
+        raise _too_large(model)
     return diagram
 
 
-def _diagram(model: Model, max_entries: int, progress: Progress = silent) -> DecisionDiagram | None:
+def _diagram(
+    model: Model, max_entries: int, progress: Progress = silent, pairs: Ints | None = None
+) -> DecisionDiagram | None:
+    if _is_too_wide(model):
+        return None
+    from gpusamp.lattice.counting.elimination import eliminate
+
+    return eliminate(model.system, max_entries, progress, pairs)
+
+
+def _is_too_wide(model: Model) -> bool:
+    """Whether the sides of a grid alone rule out elimination, so that no table need be built."""
     check_model(model)
     while isinstance(model, Weighted):
         model = model.base
-    if (stencil := model.stencil) and stencil.is_plain:
-        grid, k = stencil.grid, stencil.span[1]
-        if grid.rows * grid.cols > MAX_GRID_FACES or (k >= 2 and min(grid.shape) > MAX_GRID_WIDTH):
-            return None
-    from gpusamp.lattice.counting.elimination import eliminate
+    if not (stencil := model.stencil):
+        return False
+    is_wide = stencil.is_plain and stencil.span[1] >= 2 and min(stencil.shape) > MAX_GRID_WIDTH
+    return is_wide or math.prod(stencil.shape) > MAX_GRID_FACES
 
-    return eliminate(model.system, max_entries, progress)
+
+def _too_large(model: Model) -> TooLarge:
+    return TooLarge(
+        f"too large to count exactly ({model}): elimination would pass its limit of 2^28 table entries; "
+        "take a narrower one, or use estimate_count"
+    )

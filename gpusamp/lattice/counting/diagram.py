@@ -54,10 +54,21 @@ class DecisionDiagram:
         factors = Counter([*map(int, self._sum_trees(_counts, progress)), *self.isolated_spans.tolist()])
         return math.prod(factor**times for factor, times in factors.items())
 
-    def log_partition(self, log_q: Floats, bottom: Ints, progress: Progress = silent) -> float:
-        """The logarithm of the sum over states of the product of `q[v] ** (bottom[v] + level[v])`."""
+    def log_partition(
+        self,
+        log_q: Floats,
+        bottom: Ints,
+        energy: Callable[[int, NDArray], Floats],
+        progress: Progress = silent,
+    ) -> float:
+        """The logarithm of the sum over states of the product of `q[v] ** (bottom[v] + level[v])`.
+
+        The i-th gauge (see `elimination`) is not summed over. It is a factor `exp(-energy(i, its spans))`.
+        """
 
         def log_sums(step: Step, children: list[Floats]) -> Floats:
+            if step.site >= len(log_q):
+                return np.append(-energy(step.site - len(log_q), step.spans), -np.inf)
             return _log_sums(step, children, log_q[step.site], bottom[step.site])
 
         isolated = _log_geometric(log_q[self.isolated], bottom[self.isolated], self.isolated_spans)

@@ -3,6 +3,10 @@
 An order of the sites gives a forest: once a site has its level, what remains of its component falls into
 pieces, and the first site of each piece is a child. Going down the forest lists the frontier states that
 occur at each site, and so builds the `DecisionDiagram`.
+
+A frontier state holds only intervals, so a pair (u, v) of an energy becomes one more site, a *gauge*. It lies
+between `g[u]` and `g[v] + top[u]`, and comes after both. So it is a leaf, and its number of choices tells the
+difference: it is `g[v] - g[u] + top[u] + 1`.
 """
 
 from __future__ import annotations
@@ -36,35 +40,43 @@ SITES_PER_ENTRY = 1024  # adding the counts of so many sites takes as long as ma
 MIN_FILL_SITES, MIN_FILL_WIDTH, MIN_FILL_ENTRIES = 20_000, 12, 2**20
 
 
-def eliminate(system: HeightSystem, max_entries: int, progress: Progress = silent) -> DecisionDiagram | None:
+def eliminate(
+    system: HeightSystem, max_entries: int, progress: Progress = silent, pairs: Ints | None = None
+) -> DecisionDiagram | None:
     """Build the diagram of `system`. None if each order of the sites is on course for over `max_entries`.
 
     A few orders are tried side by side. The one with the least projected work goes on, until its projection
-    is twice that of another.
+    is twice that of another. `pairs` are rows of two free sites or the ground, and each gets a gauge.
+    These are numbered on from the free sites.
     """
     reduction = system.reduction
     inner = reduction.neighbour < reduction.size
     edges = np.column_stack([reduction.owner, reduction.neighbour, reduction.least, reduction.most])[inner]
-    linked = np.bincount(edges[:, 0], minlength=reduction.size) > 0
-    isolated = np.flatnonzero(~linked)
+    top = reduction.top
+    if pairs is not None:
+        edges, top = _with_gauges(edges, top, pairs)
+    linked = np.bincount(edges[:, 0], minlength=len(top)) > 0
+    isolated, gauges = np.flatnonzero(~linked), np.arange(reduction.size, len(top))
+
+    def by_order(order: Ints) -> Attempt:
+        return _expand(np.append(order[linked[order] & (order < reduction.size)], gauges), edges, top)
 
     def by_min_fill() -> Attempt:
         yield 0, MIN_FILL_ENTRIES  # this order is costly to find, so wait until the others prove slow
-        if (order := _min_fill_order(edges, reduction.size)) is None:
+        if (order := _min_fill_order(edges, len(top))) is None:
             while True:
                 yield 0, math.inf
-        return (yield from _expand(order, edges, reduction.top))
+        return (yield from by_order(order))
 
-    attempts = [_expand(order[linked[order]], edges, reduction.top) for order in _orders(system, edges)]
-    attempts.append(by_min_fill())
+    attempts = [*map(by_order, _orders(system, edges, len(top))), by_min_fill()]
     queue = [(0, place) for place in range(len(attempts))]
     while queue:
         magnitude, place = queue[0]
         try:
             done, projected = next(attempts[place])
         except StopIteration as finish:
-            return DecisionDiagram(finish.value, isolated, reduction.top[isolated] + 1)
-        progress(done, reduction.size - len(isolated))
+            return DecisionDiagram(finish.value, isolated, top[isolated] + 1)
+        progress(done, len(top) - len(isolated))
         if projected > max_entries:
             heapq.heappop(queue)
             attempts[place].close()
@@ -73,13 +85,23 @@ def eliminate(system: HeightSystem, max_entries: int, progress: Progress = silen
     return None
 
 
-def _orders(system: HeightSystem, edges: Ints) -> Iterator[Ints]:
+def _with_gauges(edges: Ints, top: Ints, pairs: Ints) -> tuple[Ints, Ints]:
+    """The rows (site, neighbour, least, most) and the top levels, with those of a gauge for each pair."""
+    (u, v), (u_top, v_top) = pairs.T, np.append(top, 0)[pairs.T]
+    gauge = len(top) + np.arange(len(pairs))
+    floors = np.column_stack([gauge, u, np.zeros_like(u), u_top + v_top])[u < len(top)]
+    ceilings = np.column_stack([gauge, v, -v_top, u_top])[v < len(top)]
+    new = np.concatenate([floors, ceilings])
+    return np.concatenate([edges, new, new[:, [1, 0, 3, 2]] * [1, 1, -1, -1]]), np.append(top, u_top + v_top)
+
+
+def _orders(system: HeightSystem, edges: Ints, size: int) -> Iterator[Ints]:
     """Two orders of the free sites: along the longest axis of the heights, and breadth first."""
     reduction = system.reduction
     coordinates = np.unravel_index(reduction.representative, system.shape)
     yield np.lexsort((reduction.representative, coordinates[np.argmax(system.shape)]))
     if len(edges):
-        graph = csr_array((np.ones(len(edges), bool), edges[:, :2].T), shape=(reduction.size,) * 2)
+        graph = csr_array((np.ones(len(edges), bool), edges[:, :2].T), shape=(size, size))
         yield reverse_cuthill_mckee(graph, symmetric_mode=True)[::-1].astype(np.int64)
 
 

@@ -10,14 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csr_array
+from scipy.special import expit
 
 from gpusamp.devices import check_memory
-from gpusamp.errors import InputError, TooLarge, check_choice
+from gpusamp.errors import TooLarge, check_choice
 from gpusamp.lattice.model import Model
 from gpusamp.mixing.chains.markov import MAX_DENSE, MarkovChain
 from gpusamp.mixing.chains.space import StateSpace
 from gpusamp.models.extensions import LinearExtensions
 from gpusamp.sampling.plans import DYNAMICS, PlanePlan, WalkPlan, make_plan
+from gpusamp.sampling.plans.energies import MAX_GAIN
 from gpusamp.sampling.plans.sites import Sites
 from gpusamp.sampling.plans.sublattices import SublatticePlan
 from gpusamp.sampling.plans.tables import DIGITS, TablePlan
@@ -41,8 +43,6 @@ def chain(model: Model, dynamics: str = "walk") -> MarkovChain:
     """
     check_choice("dynamics", dynamics, DYNAMICS)
     space = StateSpace.of(model, MAX_WALK if dynamics == "walk" else MAX_DENSE)
-    if model.interacts:
-        raise InputError(f"explicit chains do not know energies, and this model has one ({model})")
     if len(space) == 1:
         return MarkovChain([[1]], space.heights)
     if dynamics == "walk":
@@ -60,11 +60,15 @@ def _walk(space: StateSpace) -> csr_array:
     staying = np.zeros(len(space))
     moves = []
     for (lower, upper), fall in zip(space.rises(), falls, strict=True):
-        for old, new, chance in ((lower, upper, 1 - fall), (upper, lower, fall)):
-            moves.append((np.full(len(old), chance), old, new))
-            stuck = np.ones(len(space), bool)
-            stuck[old] = False
-            staying[stuck] += chance
+        rise = 1 - fall
+        if space.model.interacts:
+            gain = np.clip(space.log_weights[upper] - space.log_weights[lower], -MAX_GAIN, MAX_GAIN)
+            rise, fall = expit(gain), expit(-gain)
+        stay = np.ones(len(space))
+        for old, new, chance in ((lower, upper, rise), (upper, lower, fall)):
+            moves.append((np.broadcast_to(chance, len(old)), old, new))
+            stay[old] -= chance
+        staying += np.maximum(stay, 0)
     everywhere = np.arange(len(space))
     chances, old, new = map(np.concatenate, zip(*moves, (staying, everywhere, everywhere), strict=True))
     return csr_array((chances / len(falls), (old, new)))

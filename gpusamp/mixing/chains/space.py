@@ -44,6 +44,16 @@ class StateSpace:
         levels[:, :-1] = self.heights.reshape(len(self), -1)[:, sites] - system.bottom.ravel()[sites]
         return levels
 
+    @cached_property
+    def log_weights(self) -> NDArray[np.float64]:
+        """The logarithm of the probability of each state, up to a constant."""
+        logs = np.zeros(len(self))
+        if self.model.log_weights is not None:
+            logs += self.levels[:, :-1] @ self.model.system.reduction.total(self.model.log_weights)
+        if energy := self.model.energy:
+            logs -= energy.of(self.heights.reshape(len(self), -1))
+        return logs
+
     def find(self, levels: NDArray) -> Ints:
         """The numbers of the states that have these levels, along the last axis."""
         weights, keys, order = self._index
@@ -65,9 +75,7 @@ class StateSpace:
         Its matrix is the product of the two returned: from states to the distinct rows, and back.
         """
         kind = np.unique(kept, axis=0, return_inverse=True)[1].ravel()
-        logs = np.zeros(len(self))
-        if self.model.log_weights is not None:
-            logs = self.levels[:, :-1] @ self.model.system.reduction.total(self.model.log_weights)
+        logs = self.log_weights
         heaviest = np.full(kind.max() + 1, -np.inf)
         np.maximum.at(heaviest, kind, logs)
         weights = np.exp(logs - heaviest[kind])

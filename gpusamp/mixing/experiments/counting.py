@@ -163,6 +163,8 @@ class Estimator:
         if check_fraction("rel_error", rel_error) < MIN_REL_ERROR:
             raise InputError(f"rel_error must be at least {MIN_REL_ERROR}, not {rel_error!r}")
         self.model, self.journal, self.limits = unweighted(model), journal, Limits.of(max_sweeps)
+        if self.model.interacts or self.model.log_weights is not None:  # a law of its own, as for Ising
+            self.model = self.model.system
         self.rel_error, self.confidence = float(rel_error), check_fraction("confidence", confidence)
         journal.dealer.check_shard(seed, recorded=journal.path is not None)
         free = self.model.system.reduction

@@ -15,6 +15,8 @@ from gpusamp.lattice.system import whole_numbers
 from gpusamp.mixing.experiments.observables import Observable
 from gpusamp.mixing.experiments.results import Measured, unweighted
 from gpusamp.models.heights import KHeights
+from gpusamp.models.ising import Ising
+from gpusamp.models.placed import Placed
 from gpusamp.models.tilings import LozengeTilings, Tilings
 
 MAX_LEVELS = 4096
@@ -23,10 +25,12 @@ FEW_LEVELS = 16
 
 
 def level_shares(model: Model, xp: ModuleType) -> tuple[range, Observable]:
-    """The heights that occur, and the (batch, levels) share of each among the sites that can move."""
+    """The values that occur, and the (batch, levels) share of each among the sites that can move."""
     moving = _moving(model).ravel()
-    bottom, top = (heights.ravel()[moving] for heights in model.extremes)
-    levels = range(int(bottom.min()), int(top.max()) + 1) if moving.any() else range(1)
+    ends = np.concatenate([model.values(heights).ravel()[moving] for heights in model.extremes])
+    levels = range(int(ends.min()), int(ends.max()) + 1) if moving.any() else range(1)
+    if isinstance(unweighted(model), Ising):
+        levels = levels[::2]
     sites = None if moving.all() else xp.asarray(np.flatnonzero(moving))
 
     def shares(heights: Any) -> Any:
@@ -92,7 +96,7 @@ def tile_indicators(model: Model, xp: ModuleType) -> dict[str, TilePlaces]:
 def offset_products(model: Model, xp: ModuleType, offsets: Iterable[ArrayLike]) -> dict[tuple, Observable]:
     """For each offset, the mean product of the values at two sites that can move and lie so far apart."""
     base, axes = unweighted(model), tuple(range(1, len(model.shape) + 1))
-    periodic = isinstance(base, KHeights) and getattr(base.graph, "periodic", False)
+    periodic = isinstance(base, KHeights | Placed) and getattr(base.graph, "periodic", False)
 
     def total(library: ModuleType, offset: tuple[int, ...], values: Any) -> Any:
         if periodic:

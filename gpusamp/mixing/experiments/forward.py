@@ -117,7 +117,8 @@ def run_forward(
     """Run independent chains from `state`: one of the model's objects, or "bottom" or "top".
 
     Each observable (by default, the volume) takes (batch, *shape) heights on the device to (batch,) numbers.
-    It is recorded at the start and after each `every` sweeps. Calls with one seed are coupled.
+    It is recorded at the start and after each `every` sweeps. Calls with one seed are coupled. Where the
+    objects are other values on the sites, such as spins, observables see those.
 
     >>> import gpusamp as gs
     >>> result = run_forward(gs.LatticePaths(3, 3), "ENENEN", 100, runs=2, every=10, seed=1)
@@ -142,7 +143,8 @@ def run_forward(
         for i, sweep in enumerate(times.tolist()):
             chains.advance(sweep - chains.sweeps)
             for piece in pieces:
-                for name, numbers_now in _record(named, chains.heights(which=piece)):
+                now = model.values(chains.heights(which=piece), runner.engine.xp)
+                for name, numbers_now in _record(named, now):
                     values[name][part[piece], i] = numbers_now
             progress(part[0] + len(part) * (i + 1) / len(times), runs)
         if final is not None:

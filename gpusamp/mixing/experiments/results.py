@@ -54,7 +54,7 @@ class Setting:
 
 
 def unweighted(model: Model) -> Model:
-    """The same objects, with the uniform law."""
+    """The model without what `weighted` added to it."""
     return unweighted(model.base) if isinstance(model, Weighted) else model
 
 

@@ -86,7 +86,8 @@ def statistics(
 
     `pairs` are two indices into the heights, and `offsets` are differences of two; on a torus they wrap.
     An observable takes (batch, *shape) int64 heights on the device to a (batch, ...) array. `client`, `shard`
-    and `journal` are as for `coalescence_times`.
+    and `journal` are as for `coalescence_times`. Where the objects are other values on the sites, such as
+    spins, all figures and observables are of those.
 
     >>> import gpusamp as gs
     >>> found = statistics(gs.KHeights(gs.torus(5, 5), k=2), 2000, offsets=[(0, 1)], seed=1)

@@ -72,6 +72,7 @@ class Sums:
 
     def __init__(self, wanted: Quantities, xp: ModuleType) -> None:
         model, self.xp, self.observables = wanted.model, xp, wanted.observables
+        self._values = model.values
         self.products = densities.offset_products(model, xp, wanted.offsets)
         self.products |= densities.pair_products(model, wanted.pairs)
         self.levels, self._level_shares = densities.level_shares(model, xp)
@@ -89,6 +90,7 @@ class Sums:
 
     def add(self, heights: Any) -> None:
         """Take in a batch of samples."""
+        heights = self._values(heights, self.xp)
         self._add_residuals(self.moments["mean"].residuals(self.xp, heights))
         self.moments["mean"].add(heights)
         if self.levels:

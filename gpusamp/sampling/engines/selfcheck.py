@@ -10,6 +10,7 @@ from gpusamp.lattice.grid import Grid, grid, torus
 from gpusamp.lattice.system import HeightSystem
 from gpusamp.models.heights import KHeights
 from gpusamp.models.six_vertex import SixVertex
+from gpusamp.models.surfaces import Surface
 from gpusamp.sampling.chains import Chains, Runner
 from gpusamp.sampling.engines import get_engine
 from gpusamp.sampling.engines.base import LOWER, UPPER, Engine
@@ -37,6 +38,8 @@ def _plans() -> Iterator[tuple[str, Plan]]:
         yield f"{kernel} with weights", make_plan(model.weighted(0.7), dynamics, kernel)
     yield "mod4", make_plan(KHeights(grid(15, 15), k=14, boundary=7), "heat-bath", "mod4")
     yield "six-vertex", make_plan(SixVertex(12, 1, 0.7, 1.5), "heat-bath", "six-vertex")
+    for dynamics, kernel in ("heat-bath", "energies"), ("walk", "energy-walk"):
+        yield kernel, make_plan(Surface.discrete_gaussian(grid(7, 7), 0.3).weighted(0.7), dynamics, kernel)
 
 
 def _ordered(shape: Grid, top: int) -> HeightSystem:

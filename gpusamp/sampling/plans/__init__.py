@@ -7,6 +7,7 @@ from gpusamp.errors import InputError, TooLarge, check_choice
 from gpusamp.lattice.model import Model, check_model
 from gpusamp.models.heights import KHeights
 from gpusamp.sampling.plans.base import Plan
+from gpusamp.sampling.plans.energies import EnergyPlan, EnergyWalkPlan
 from gpusamp.sampling.plans.hexagon import HexagonParityPlan, HexagonStencilPlan, hexagon_if_faster
 from gpusamp.sampling.plans.mod4 import Mod4Plan
 from gpusamp.sampling.plans.planes import PlanePlan
@@ -29,6 +30,8 @@ PLANS: dict[str, type[Plan]] = {
         SixVertexPlan,
         IntegerPlan,
         WalkPlan,
+        EnergyPlan,
+        EnergyWalkPlan,
     )
 }
 KERNELS = tuple(PLANS)
@@ -53,9 +56,9 @@ def make_plan(model: Model, dynamics: str, kernel: str = "auto") -> Plan:
         kernel = auto_kernel(model, dynamics)
     if obstacle := PLANS[kernel].obstacle(model, dynamics):
         able = [name for name, plan in PLANS.items() if _can_run(plan, model, dynamics)]
+        remedy = f"choose {', '.join(able)} or auto" if able else "no other can either, so take heat-bath"
         raise InputError(
-            f"the kernel {kernel} cannot run the dynamics {dynamics} on this model: {obstacle}; "
-            f"choose {', '.join(able)} or auto"
+            f"the kernel {kernel} cannot run the dynamics {dynamics} on this model: {obstacle}; {remedy}"
         )
     return PLANS[kernel].make(model, dynamics)
 
@@ -77,6 +80,8 @@ def auto_kernel(model: Model, dynamics: str) -> str:
         return f"hexagon-{version1_kernel(hexagon, dynamics)}"
     if SixVertexPlan.is_fastest(model, dynamics):
         return SixVertexPlan.name
+    if model.interacts:
+        return EnergyWalkPlan.name if dynamics == "walk" else EnergyPlan.name
     kernel = version1_kernel(model, dynamics)
     return Mod4Plan.name if kernel == "integers" and Mod4Plan.beats_integers(model, dynamics) else kernel
 

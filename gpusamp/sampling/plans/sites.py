@@ -29,8 +29,9 @@ class Sites:
     log_weights: NDArray[np.float64] | None
 
     @staticmethod
-    def of(model: Model) -> Sites:
-        free = model.system.reduction
+    def of(model: Model, pairs: NDArray[np.int64] | None = None) -> Sites:
+        """The sites of `model`. Those of each of the `pairs` differ in colour."""
+        free = model.system.reduction if pairs is None else model.system.reduce(pairs)
         logs = None if model.log_weights is None or not free.size else free.total(model.log_weights)
         return Sites(model.system.bottom.astype(model.dtype), free, logs)
 

@@ -133,8 +133,7 @@ class IntegerPlan(TablePlan):
         if self.sites.log_weights is None:
             return np.zeros((0, 0, 2))
         free = self.sites.free
-        widest = int(np.minimum.reduceat(free.most - free.least, free.start[:-1]).max()) + 1
-        lengths = 2.0 ** np.arange(widest.bit_length())
+        lengths = 2.0 ** np.arange(free.most_choices.bit_length())
         check_memory(
             "the tables of weights", BYTES_PER_POWER * free.size * len(lengths), "take a smaller model"
         )

@@ -27,7 +27,7 @@ PLANS = {
     },
     **{
         name: lambda name=name: make_plan(TABLES[name][2](), TABLES[name][1])
-        for name in ("parity", "stencil", "mod4", "six-vertex", "integers", "walk")
+        for name in ("parity", "stencil", "mod4", "six-vertex", "integers", "walk", "energies", "energy walk")
     },
     **{f"sublattices, {name}": SUBLATTICE_PLANS[name] for name in ("square", "triangular", "honeycomb")},
 }

@@ -9,6 +9,7 @@ import numpy as np
 from gpusamp.devices import thread_count
 from gpusamp.sampling.engines.base import Engine
 from gpusamp.sampling.engines.cpu import (
+    energies,
     integers,
     mod4,
     parity,
@@ -33,6 +34,8 @@ class CpuEngine(Engine):
         "six-vertex": six_vertex.SixVertexKernel,
         "integers": integers.IntegerKernel,
         "walk": walk.WalkKernel,
+        "energies": energies.EnergyKernel,
+        "energy-walk": energies.EnergyWalkKernel,
     }
     xp = np
     working_bytes = 2**26

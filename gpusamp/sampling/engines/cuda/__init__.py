@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from gpusamp.devices import Gpu
 from gpusamp.sampling.engines.base import Engine
 from gpusamp.sampling.engines.cuda import (
+    energies,
     integers,
     mod4,
     parity,
@@ -32,6 +33,8 @@ class CudaEngine(Engine):
         "six-vertex": six_vertex.SixVertexKernel,
         "integers": integers.IntegerKernel,
         "walk": walk.WalkKernel,
+        "energies": energies.EnergyKernel,
+        "energy-walk": energies.EnergyWalkKernel,
     }
 
     def __init__(self, gpu: Gpu) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpusamp.sampling.engines.base import Engine
 from gpusamp.sampling.engines.numpy import (
+    energies,
     integers,
     mod4,
     parity,
@@ -30,6 +31,8 @@ class NumpyEngine(Engine):
         "six-vertex": six_vertex.SixVertexKernel,
         "integers": integers.IntegerKernel,
         "walk": walk.WalkKernel,
+        "energies": energies.EnergyKernel,
+        "energy-walk": energies.EnergyWalkKernel,
     }
     xp = np
     width = 16

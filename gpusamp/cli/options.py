@@ -1,0 +1,91 @@
+"""What the models on the command line share: the options that say on which graph, and checks of options."""
+
+import inspect
+from collections.abc import Callable, Hashable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gpusamp.cli.console import parse_sides
+from gpusamp.errors import InputError, check_choice
+from gpusamp.geometry.meshes import Mesh
+from gpusamp.geometry.plane import PlaneGraph
+from gpusamp.lattice.grid import Grid, SiteArray
+
+Command = Callable[..., None]
+
+
+def text_option(metavar: str, help: str, *names: str) -> Any:
+    """An option whose help shows no default."""
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+_GRAPH = text_option(
+    "FILE", "An edge list, graph6, GraphML, GML or plantri's output; - is standard input.", "--graph"
+)
+GraphFile = Annotated[Path, _GRAPH]
+AnyGraph = Annotated[Path | None, _GRAPH]
+GraphIndex = Annotated[int | None, text_option("I", "Which graph of a file with several, from 0.")]
+Torus = Annotated[str | None, text_option("MxN", "A torus of M by N faces.")]
+Sides = Annotated[str | None, text_option("MxN", "A grid of M by N faces.")]
+Faces = Annotated[Path | None, text_option("FILE", "A planar graph, with the heights on its faces.")]
+Lattice = Annotated[str, typer.Option(help="Of a grid or torus: square, triangular or honeycomb.")]
+Boundary = Annotated[int | None, text_option("H", "Fix the rim of a grid, or the outer face, at H.")]
+Fixed = Annotated[Path | None, text_option("FILE", "Rows 'node height', or 'row column height' on a grid.")]
+
+
+def read_place(
+    torus: Torus = None,
+    grid: Sides = None,
+    graph: AnyGraph = None,
+    faces: Faces = None,
+    lattice: Lattice = "square",
+    graph_index: GraphIndex = None,
+) -> Any:
+    """The grid, torus, graph or plane graph that these options name."""
+    from gpusamp.io.graphs import read_graph, read_plane_graph
+
+    exactly_one(torus=torus, grid=grid, graph=graph, faces=faces)
+    goes_with("--lattice", None if lattice == "square" else lattice, torus=torus, grid=grid)
+    goes_with("--graph-index", graph_index, graph=graph, faces=faces)
+    if graph is not None:
+        return read_graph(graph, graph_index)
+    if faces is not None:
+        return read_plane_graph(faces, graph_index)
+    check_choice("--lattice", lattice, ("square", "triangular", "honeycomb"))
+    sides = parse_sides("--grid", grid) if grid is not None else parse_sides("--torus", torus or "")
+    size = sides[0], sides[1], grid is None
+    return Grid(*size) if lattice == "square" else Mesh(lattice, *size)
+
+
+def read_pins(fixed: Path | None, place: Any) -> dict[Hashable, int] | None:
+    """The values that the file of --fixed gives to sites of `place`."""
+    from gpusamp.io.graphs import read_site_values
+
+    if fixed is None:
+        return None
+    if isinstance(place, SiteArray):
+        return read_site_values(fixed)
+    return read_site_values(fixed, range(place.face_count) if isinstance(place, PlaneGraph) else place)
+
+
+def with_options(command: Callable[..., Any], options: list[inspect.Parameter]) -> Callable[..., Any]:
+    """Declare to Typer which options `command(**options)` takes."""
+    parameters = [option.replace(kind=option.KEYWORD_ONLY) for option in options]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {option.name: option.annotation for option in parameters}
+    return command
+
+
+def exactly_one(**options: object) -> None:
+    """Refuse a command that gives none of these options, or several."""
+    if sum(value is not None for value in options.values()) != 1:
+        *others, last = (f"--{name}" for name in options)
+        raise InputError(f"give exactly one of {', '.join(others)} and {last}")
+
+
+def goes_with(option: str, value: object, **others: object) -> None:
+    """Refuse an `option` that is given without any of the `others`."""
+    if value is not None and all(other is None for other in others.values()):
+        raise InputError(f"{option} goes with {' or '.join(f'--{name}' for name in others)}")

@@ -1,0 +1,90 @@
+"""The hard-core model on a bipartite graph: independent sets, with a weight for each occupied site.
+
+An occupied site has height 1 on the even side and -1 on the odd side, and an empty one has height 0. So the
+rule is that an even site is at most 1 above its neighbours.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gpusamp.errors import InputError
+from gpusamp.geometry.sides import Sides
+from gpusamp.lattice.energy import site_numbers
+from gpusamp.lattice.model import set_fields
+from gpusamp.lattice.picture import Picture
+from gpusamp.lattice.system import HeightSystem, whole_numbers
+from gpusamp.models.placed import Placed
+
+NOT_MONOTONE = "the hard-core model is monotone only on a bipartite graph"
+
+
+@dataclass(frozen=True, eq=False)
+class HardCore(Placed):
+    """Arrays of 0 and 1 with no two neighbours at 1, and P ~ the product of `fugacity` over the sites at 1.
+
+    The graph is any bipartite one that `KHeights` takes. `fugacity` is a positive number, or an array that
+    broadcasts to `shape`.
+
+    >>> from gpusamp import count, grid
+    >>> count(HardCore(grid(3, 3), fugacity=2))
+    63
+    """
+
+    graph: Any
+    fugacity: ArrayLike
+    positions: Any = None
+
+    def __post_init__(self) -> None:
+        self.take_graph(self.graph, self.positions)
+        set_fields(self, fugacity=site_numbers("fugacity", self.fugacity, self.shape))
+        if (least := np.min(self.fugacity, initial=1)) <= 0:
+            raise InputError(f"fugacity must be positive, not {least:g}")
+        self.sides.check(NOT_MONOTONE)
+
+    def __str__(self) -> str:
+        fugacity = f"{self.fugacity:g}" if np.isscalar(self.fugacity) else "by site"
+        return f"independent sets of {self.place}, fugacity {fugacity}"
+
+    @cached_property
+    def sides(self) -> Sides:
+        return Sides(self.place)
+
+    @cached_property
+    def system(self) -> HeightSystem:
+        even, odd = self.sides.edges().T
+        return HeightSystem(
+            -self.sides.odd, 1 - self.sides.odd, np.column_stack([odd, even, np.ones_like(odd)])
+        )
+
+    @cached_property
+    def log_weights(self) -> NDArray[np.float64] | None:
+        logs = np.log(self.fugacity)
+        return (1 - 2 * self.sides.odd) * logs if logs.any() else None
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(np.int8)
+
+    def values(self, heights: Any, xp: ModuleType = np) -> Any:
+        return abs(heights)
+
+    def encode(self, item: Any) -> NDArray:
+        occupied = whole_numbers("an independent set", item)
+        if occupied.shape != self.shape or not np.isin(occupied, (0, 1)).all():
+            raise InputError(f"an independent set is an array of 0 and 1, of shape {self.shape}")
+        edges = self.place.edges()
+        if (both := occupied.ravel()[edges].all(axis=1)).any():
+            raise InputError(
+                "{} and its neighbour, {}, are both occupied".format(*map(self.site_name, edges[both][0]))
+            )
+        return occupied * (1 - 2 * self.sides.odd)
+
+    def picture(self, heights: NDArray) -> Picture:
+        return self.place.picture(self.values(heights), (0, 1))
