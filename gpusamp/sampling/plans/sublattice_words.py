@@ -26,8 +26,10 @@ from gpusamp.sampling.plans.tables import DIGITS
 
 Words = NDArray[np.uint32]
 
-LANES = 16
+LANES = 32
 """Words in a vector: the unit in which masks and thresholds are shared."""
+MAX_DEGREE, SHIFTED_EVERY = 6, 4
+"""Of the first 3, 4 or 6 directions, whichever a lattice has, every fourth needs a shift."""
 BYTES_PER_SITE, BYTES_PER_WEIGHT = 8, 64
 """Bounds on the memory of laying out a site, and of each of its coins if it has a weight of its own."""
 
@@ -59,7 +61,7 @@ class SublatticeWords:
         copies = np.array(sorted(self._copies()), np.int64).reshape(-1, 5)
         self.copies, self.first_copy = copies, np.searchsorted(copies[:, 0], self.pitch * np.arange(5))
         """Rows (source, target, words, rotation, mask), and where those from each sublattice begin."""
-        self.kinds, self.missing, self.digits = self._kinds(missing)
+        self.kinds, self.missing, self.digits = self._kinds(missing & free[:, None])
 
     @property
     def row_words(self) -> Ints:
@@ -137,21 +139,21 @@ class SublatticeWords:
     def _directions(self) -> tuple[Ints, Words]:
         """Where the neighbours of a word are, and the (sublattice, direction, size) sites that lack one.
 
-        The first result is (sublattice, direction, 2): an offset and a shift. The neighbours are the word at
-        that offset, shifted right, and filled from the word one stripe on. The shifted directions come last.
+        The first result has, for each sublattice, the offsets of six directions and then a shift. In the
+        directions 0 and 4 the word at the offset is shifted right, and filled from the word one stripe on.
         """
-        neighbours, missing = [], []
+        neighbours, missing = np.zeros((4, MAX_DEGREE + 1), np.int64), []
         everywhere = self._outer(*(np.ones(side, bool) for side in self.plan.shape))
         for sublattice, (row, col) in enumerate(np.ndindex(2, 2)):
             rows, cols = np.add(self.plan.offsets(sublattice), (row, col)).T
             offsets = self._row_word(rows) + self._col_word(cols) - self.margin - sublattice * self.pitch
             shifts = cols % STRIPE // 2
-            order = np.argsort(shifts, kind="stable")
-            neighbours.append(np.column_stack([offsets, shifts])[order])
-            missing.append(
-                [(everywhere ^ self._outer(*self.plan.joined(sublattice, i)))[sublattice] for i in order]
-            )
-        return np.array(neighbours), np.array(missing)
+            straight, shifted = np.flatnonzero(shifts == 0), np.flatnonzero(shifts)
+            order = np.insert(straight, (SHIFTED_EVERY - 1) * np.arange(len(shifted)), shifted)
+            neighbours[sublattice, : self.degree], neighbours[sublattice, -1] = offsets[order], shifts.max()
+            joined = (self._outer(*self.plan.joined(sublattice, direction)) for direction in order)
+            missing.append([(everywhere ^ words)[sublattice] for words in joined])
+        return neighbours, np.array(missing)
 
     def _copies(self) -> Iterator[tuple[int, ...]]:
         """Each halo as a copy of real sites, so that the copies can be made in any order."""
@@ -173,7 +175,7 @@ class SublatticeWords:
     def _kinds(self, missing: Words) -> tuple[NDArray[np.int32], Words, Words]:
         """The *kind* of each vector, and what each kind has. With equal weights there are only a few.
 
-        A kind has (direction, lane) masks of the sites that lack a neighbour, and the (coin, digit, lane)
+        A kind has (direction, lane) masks of the free sites that lack a neighbour, and the (coin, digit, lane)
         binary digits of its thresholds from the top.
         """
         plan, log_q = self.plan, self.plan.log_q

@@ -186,6 +186,16 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def opaque(_: Any, index: Any) -> Any:
+    """`index`, hidden from the optimiser, which otherwise steps a pointer for each address made from it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.asm(ir.FunctionType(args[0].type, [args[0].type]), "", "=r,0", args, False)
+
+    return types.intp(types.intp), emit
+
+
+@intrinsic
 def lane(_: Any, vector: Any, index: Any) -> Any:
     """One lane of a vector."""
     return vector.dtype(vector, index), lambda context, builder, _, args: builder.extract_element(*args)

@@ -6,7 +6,8 @@
 // A thread moves the four words that one random block serves. On a torus, each step that moves sites is followed
 // by one that renews their halos.
 
-constexpr int LANES = 16;  // words that share a kind
+constexpr int LANES = 32;  // words that share a kind
+constexpr int MAX_DEGREE = 6;
 constexpr u64 DRAWS_PER_PASS = 64;
 
 struct Copy {
@@ -14,7 +15,7 @@ struct Copy {
 };
 
 struct Words {
-    const int *sublattices, *neighbours;  // (phase), and (sublattice, direction, 2)
+    const int *sublattices, *neighbours;  // (phase), and for each sublattice 6 offsets and a shift
     const u32* moving;                    // (phase, size)
     const int* kinds;
     const u32* missing;  // (kind, direction, lane)
@@ -50,9 +51,8 @@ struct Sublattices : Member<Words> {
         for (int i = 0; i < COUNTS; i++) coins[i] = s.coins[FIRST + i];
 #pragma unroll
         for (int direction = 0; direction < DEGREE; direction++) {
-            const u32* from = &own(s, plane) + s.neighbours[2 * direction];
-            const bool shifted = direction >= DEGREE - DEGREE / 3;
-            const u32 bits = shifted ? __funnelshift_r(*from, from[p.span], s.neighbours[2 * direction + 1]) : *from;
+            const u32* from = &own(s, plane) + s.neighbours[direction];
+            const u32 bits = direction % 4 ? *from : __funnelshift_r(*from, from[p.span], s.neighbours[MAX_DEGREE]);
             const u32 raised = bits & ~s.missing[direction];
             some |= raised, every &= bits | s.missing[direction];
 #pragma unroll
@@ -146,7 +146,7 @@ struct Sublattices : Member<Words> {
 #pragma unroll 1
             for (int i = 0; i < 4; i++) {
                 u32* lower = state + number + (2 * sublattice + 1) * p.margin + i;
-                Site s = {lower, p.neighbours + 2 * DEGREE * sublattice};
+                Site s = {lower, p.neighbours + (MAX_DEGREE + 1) * sublattice};
 #pragma unroll
                 for (int d = 0; d < DEGREE; d++) s.missing[d] = p.missing[(kind * DEGREE + d) * LANES + lane + i];
 #pragma unroll

@@ -10,7 +10,7 @@ from gpusamp.sampling.engines.base import Engine, Kernel
 from gpusamp.sampling.engines.cpu.batch import MIN_SHARED_WORK, Batch, Ints, Places, Words
 from gpusamp.sampling.engines.cpu.philox import BLOCKS
 from gpusamp.sampling.engines.cpu.simd import aligned
-from gpusamp.sampling.engines.cpu.sublattices.coins import SPARE, locate, toss
+from gpusamp.sampling.engines.cpu.sublattices.coins import locate, spare_words, toss
 from gpusamp.sampling.engines.cpu.sublattices.sweeps import Layout, differ, move, renew_halos, run, unpack
 from gpusamp.sampling.philox import time_of
 from gpusamp.sampling.plans.planes import QUAD
@@ -30,19 +30,19 @@ class SublatticeKernel(Kernel):
         super().__init__(plan, engine)
         self.threads, self.words = engine.width, SublatticeWords(plan)
         words = self.words
-        spare_blocks = -words.size % BLOCKS
-        self.positions = np.pad(words.positions, (0, spare_blocks))
+        self.positions = words.positions
         self.layout = Layout(
             layers=plan.layers,
             passes=plan.passes,
             counts=plan.counts,
+            degree=words.degree,
             span=words.span,
             margin=words.margin,
             sublattices=words.sublattices,
             neighbours=words.neighbours,
             moving=_aligned_copy(words.moving),
-            kinds=np.pad(words.kinds, (0, spare_blocks * QUAD // LANES)),
-            missing=_aligned_copy(words.missing),
+            kinds=words.kinds,
+            missing=_aligned_copy(words.missing) if words.missing.any() else None,
             digits=_aligned_copy(words.digits),
             copies=words.copies,
             first_copy=words.first_copy,
@@ -63,7 +63,7 @@ class SublatticeKernel(Kernel):
         def samples(start: int, stop: int) -> None:
             some, (places, coins) = slice(start, stop), self._scratch()
             batch = Batch(state[some], bases[some], coins, *when, sweeps, until_met, apart[some])
-            run(self.layout, batch, self.positions, places, aligned(SPARE))
+            run(self.layout, batch, self.positions, places, spare_words(self.plan.is_fair))
 
         # Large samples that do not go evenly into the threads are shared by vectors instead.
         even = len(state) - (len(state) % self.threads if self.words.size >= SHARED_WORDS else 0)
@@ -98,7 +98,8 @@ class SublatticeKernel(Kernel):
     ) -> None:
         def toss_some(time: int, start: int, stop: int) -> None:
             blocks, when = (BLOCKS * start, BLOCKS * stop), (np.uint64(seed), np.uint64(time))
-            toss(coins, self.layout.kinds, self.layout.digits, places, *blocks, near, *when, aligned(SPARE))
+            spare = spare_words(self.plan.is_fair)
+            toss(coins, self.layout.kinds, self.layout.digits, places, *blocks, near, *when, spare)
 
         for parity in range(self.plan.passes):
             time = time_of(self.plan.purpose, sweep) + parity * DRAWS_PER_PASS

@@ -10,28 +10,43 @@ from numpy.typing import NDArray
 from gpusamp.sampling.engines.cpu.batch import Places, Words
 from gpusamp.sampling.engines.cpu.philox import WIDE, fill_by_word
 from gpusamp.sampling.engines.cpu.planes import dice
-from gpusamp.sampling.engines.cpu.simd import Vec, any_set, inline, kernel, load, shuffle, splat, store
+from gpusamp.sampling.engines.cpu.simd import (
+    Vec,
+    aligned,
+    any_set,
+    inline,
+    kernel,
+    load,
+    shuffle,
+    splat,
+    store,
+)
 from gpusamp.sampling.plans.sublattice_words import LANES
 from gpusamp.sampling.plans.tables import DIGITS
 
 SURE_DIGITS = 12
 """The uniform numbers of a vector usually all differ from a threshold within this many digits."""
-SPARE = max(dice.SPARE[0], DIGITS), dice.SPARE[1]
-"""The shape of the scratch words: those of the dice, or a row for each digit."""
+DIGIT_ROW = 4 * WIDE + LANES
+"""Scratch words for each digit. With a power of two, all the rows would compete for one set of the cache."""
 ONES = 0xFFFFFFFF
 
-_in_order = shuffle([8 * (0, 2, 1, 3)[i % 4] + i // 4 for i in range(2 * LANES)])
+_in_order = shuffle([8 * (0, 2, 1, 3)[i % 4] + i // 4 for i in range(LANES)])
+
+
+def spare_words(is_fair: bool) -> Words:
+    """Scratch space for `toss`."""
+    return aligned(dice.SPARE if is_fair else (DIGITS, DIGIT_ROW))
 
 
 @inline
 def _by_block(words: Words, at: int) -> Vec:
-    """Two vectors of eight blocks, one block after the other, from the order of `fill_by_word`."""
-    return _in_order(load(words, at, LANES), load(words, at + LANES, LANES))
+    """A vector of eight blocks, one block after the other, from the order of `fill_by_word`."""
+    return _in_order(load(words, at, LANES), load(words, at, LANES))
 
 
 @inline
 def _reorder(words: Words, start: int, stop: int) -> None:
-    for at in range(start, stop, 2 * LANES):
+    for at in range(start, stop, LANES):
         store(words, at, _by_block(words, at))
 
 
@@ -57,7 +72,7 @@ def _fair(
         return
     dice.roll(coins[1], places, start, stop, near, seed, time, spare)
     words = coins.shape[1]
-    for at in range(4 * start, 4 * stop, 2 * LANES):
+    for at in range(4 * start, 4 * stop, LANES):
         coin, middle = _by_block(coins, at), _by_block(coins, words + at)
         store(coins, at, coin & ~middle)
         store(coins, words + at, coin)
@@ -102,14 +117,14 @@ def toss(
                 own = (kind * len(coins) + coin) * DIGITS * LANES
                 above, tied = splat(uint32(0), LANES), splat(uint32(ONES), LANES)
                 for digit in range(SURE_DIGITS):
-                    bits = load(spare, SPARE[1] * digit + at, LANES)
+                    bits = load(spare, DIGIT_ROW * digit + at, LANES)
                     above, tied = _compare(above, tied, bits, load(digits, own + LANES * digit, LANES))
                 digit = SURE_DIGITS
                 while digit < DIGITS and any_set(tied):
                     if digit == drawn:
                         _draw(spare[digit], places, first, last, near, seed, time + uint64(digit))
                         drawn += 1
-                    bits = load(spare, SPARE[1] * digit + at, LANES)
+                    bits = load(spare, DIGIT_ROW * digit + at, LANES)
                     above, tied = _compare(above, tied, bits, load(digits, own + LANES * digit, LANES))
                     digit += 1
                 store(coins, coin * coins.shape[1] + 4 * first + at, above | tied)

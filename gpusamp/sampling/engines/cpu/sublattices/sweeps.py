@@ -22,6 +22,7 @@ from gpusamp.sampling.engines.cpu.simd import (
     inline,
     kernel,
     load,
+    opaque,
     shuffle,
     splat,
     store,
@@ -30,10 +31,11 @@ from gpusamp.sampling.engines.cpu.simd import (
 from gpusamp.sampling.engines.cpu.sublattices.coins import ONES, locate, toss
 from gpusamp.sampling.philox import SWEEP
 from gpusamp.sampling.plans.planes import WORD
-from gpusamp.sampling.plans.sublattice_words import LANES
+from gpusamp.sampling.plans.sublattice_words import LANES, SHIFTED_EVERY
 from gpusamp.sampling.plans.sublattices import DRAWS_PER_PASS
 
 PAIR = 2 * LANES
+HALO_LANES = 16
 
 _lower, _upper = shuffle(list(range(LANES))), shuffle(list(range(LANES, PAIR)))
 _interleaved = shuffle([i // 2 + i % 2 * WORD for i in range(2 * WORD)])
@@ -45,13 +47,15 @@ class Layout(NamedTuple):
     layers: bool
     passes: int
     counts: int
+    degree: int
     span: int
     margin: int
     sublattices: Ints
     neighbours: Ints
     moving: Words
     kinds: NDArray[np.int32]
-    missing: Words
+    missing: Words | None
+    """None if it is all zeros. The sweeps are then compiled without it."""
     digits: Words
     copies: Ints
     first_copy: Ints
@@ -62,9 +66,10 @@ class Sites(NamedTuple):
 
     chains: Words
     coins: Words
-    missing: Words
-    neighbours: Ints
-    """Those of its sublattice."""
+    missing: Words | None
+    offsets: tuple[int, ...]
+    """Of the neighbours in six directions, of which the first `degree` exist."""
+    shift: int
     degree: int
     span: int
     counts: int
@@ -73,6 +78,7 @@ class Sites(NamedTuple):
     coin: int
     """Where it is among the coins."""
     kind: int
+    """Where its masks are in `missing`."""
 
 
 @inline
@@ -81,16 +87,23 @@ def _twice(words: Words, at: int) -> Vec:
 
 
 @inline
+def _mask(missing: Words | None, at: int) -> Vec:
+    if missing is None:
+        return splat(uint32(0), PAIR)
+    return _twice(missing, at)
+
+
+@inline
 def _pair(sites: Sites, plane: int, offset: int) -> Vec:
     chain = sites.chains.shape[2]
-    at = 2 * plane * chain + sites.word + offset
+    at = opaque(2 * plane * chain + sites.word) + offset
     return concatenate(load(sites.chains, at, LANES), load(sites.chains, at + chain, LANES))
 
 
 @inline
 def _put(sites: Sites, plane: int, new: Vec, moving: Vec) -> None:
     chain = sites.chains.shape[2]
-    at, new = 2 * plane * chain + sites.word, new & moving | _pair(sites, plane, 0) & ~moving
+    at, new = opaque(2 * plane * chain + sites.word), new & moving | _pair(sites, plane, 0) & ~moving
     store(sites.chains, at, _lower(new, new))
     store(sites.chains, at + chain, _upper(new, new))
 
@@ -103,21 +116,33 @@ def _coin(sites: Sites, number: int) -> Vec:
 @inline
 def _beside(sites: Sites, plane: int, direction: int) -> tuple[Vec, Vec]:
     """The bits of the neighbours in one direction, and the mask of the sites that have none."""
-    offset, shift = sites.neighbours[direction, 0], sites.neighbours[direction, 1]
+    offset = sites.offsets[direction]
     bits = _pair(sites, plane, offset)
-    if direction >= sites.degree - sites.degree // 3:  # in each lattice, so many are in the next stripe
-        bits = bits >> shift | _pair(sites, plane, offset + sites.span) << WORD - shift
-    return bits, _twice(sites.missing, (sites.kind * sites.degree + direction) * LANES)
+    if direction % SHIFTED_EVERY == 0:
+        bits = bits >> sites.shift | _pair(sites, plane, offset + sites.span) << WORD - sites.shift
+    return bits, _mask(sites.missing, sites.kind + direction * LANES)
 
 
 @inline
-def _around(sites: Sites, plane: int) -> tuple[Vec, Vec]:
-    """The `some` and `every` of a plane."""
-    some, every = splat(uint32(0), PAIR), splat(uint32(ONES), PAIR)
-    for direction in range(sites.degree):
-        bits, missing = _beside(sites, plane, direction)
-        some, every = some | bits & ~missing, every & (bits | missing)
-    return some, every
+def _look(sites: Sites, plane: int, direction: int, seen: tuple[Vec, ...]) -> tuple[Vec, ...]:
+    """Take one more direction into `some`, `every` and the three binary digits of the count."""
+    (some, every, ones, twos, fours), (bits, missing) = seen, _beside(sites, plane, direction)
+    raised = bits & ~missing
+    count = ones ^ raised, twos ^ ones & raised, fours | twos & ones & raised
+    return some | raised, every & (bits | missing), count[0], count[1], count[2]
+
+
+@inline
+def _around(sites: Sites, plane: int) -> tuple[Vec, ...]:
+    """What `_look` finds in all directions. The compiler drops the parts that a caller does not use."""
+    none = splat(uint32(0), PAIR)
+    seen = _look(sites, plane, 0, (none, ~none, none, none, none))
+    seen = _look(sites, plane, 2, _look(sites, plane, 1, seen))
+    if sites.degree >= 4:
+        seen = _look(sites, plane, 3, seen)
+    if sites.degree == 6:
+        seen = _look(sites, plane, 5, _look(sites, plane, 4, seen))
+    return seen
 
 
 @inline
@@ -125,11 +150,7 @@ def _heads(sites: Sites, plane: int, first: int) -> Vec:
     """The coin for a choice of two. With a coupling, the count of neighbours in the plane selects it."""
     if sites.counts == 1:
         return _coin(sites, first)
-    ones = twos = fours = splat(uint32(0), PAIR)
-    for direction in range(sites.degree):
-        bits, missing = _beside(sites, plane, direction)
-        bits &= ~missing
-        ones, twos, fours = ones ^ bits, twos ^ ones & bits, fours | twos & ones & bits
+    ones, twos, fours = _around(sites, plane)[2:]
     # Each coin is heads wherever an earlier one is, so any count that is at most the true one may join in.
     heads = _coin(sites, first) | ones & _coin(sites, first + 1)
     heads |= twos & (_coin(sites, first + 2) | ones & _coin(sites, first + 3))
@@ -162,44 +183,30 @@ def _heat_bath(sites: Sites, moving: Vec) -> None:
     may = allowed = splat(uint32(ONES), PAIR)
     every, k = _around(sites, 0)[1], len(sites.chains)
     for plane in range(k - 1):
-        must, following = _around(sites, plane + 1)
+        must, following = _around(sites, plane + 1)[:2]
         _put(sites, plane, must | may & (_heads(sites, plane, 1) & allowed | every & not_bottom), moving)
         may, every, allowed = every, following, must | top_of_three
     _put(sites, k - 1, may & _heads(sites, k - 1, 1) & allowed, moving)
 
 
-@inline
-def _move(layout: Layout, chains: Words, coins: Words, step: tuple[int, ...], degree: int) -> None:
-    parity, phase, start, stop = step
-    sublattice, size = layout.sublattices[phase], layout.moving.shape[1]
-    neighbours, first = layout.neighbours[sublattice], sublattice * (size + 2 * layout.margin) + layout.margin
-    for at in range(LANES * start, LANES * stop, LANES):
+@kernel
+def move(layout: Layout, chains: Words, coins: Words, parity: int, phase: int, start: int, stop: int) -> None:
+    """One phase of one pass, on the vectors `start .. stop-1`."""
+    sublattice, size, degree = layout.sublattices[phase], layout.moving.shape[1], layout.degree
+    steps, first = layout.neighbours[sublattice], sublattice * (size + 2 * layout.margin) + layout.margin
+    offsets = steps[0], steps[1], steps[2], steps[3], steps[4], steps[5]
+    shared = chains, coins, layout.missing, offsets, steps[6], degree, layout.span, layout.counts
+    for vector in range(start, stop):
+        at = opaque(LANES * vector)
         if not any_set(load(layout.moving, phase * size + at, LANES)):
             continue
         moving, coin = _twice(layout.moving, phase * size + at), sublattice * size + at
-        kind = layout.kinds[uint64(coin) // uint64(LANES)]
-        sites = Sites(
-            chains,
-            coins,
-            layout.missing,
-            neighbours,
-            degree,
-            layout.span,
-            layout.counts,
-            first + at,
-            coin,
-            kind,
-        )
+        kind = layout.kinds[uint64(coin) // uint64(LANES)] * degree * LANES
+        sites = Sites(*shared + (first + at, coin, kind))
         if layout.layers:
             _layers(sites, parity, moving)
         else:
             _heat_bath(sites, moving)
-
-
-@kernel
-def move(layout: Layout, chains: Words, coins: Words, parity: int, phase: int, start: int, stop: int) -> None:
-    """One phase of one pass, on the vectors `start .. stop-1`."""
-    _move(layout, chains, coins, (parity, phase, start, stop), layout.neighbours.shape[1])
 
 
 @inline
@@ -217,11 +224,13 @@ def renew_halos(layout: Layout, chains: Words, parity: int, phase: int) -> None:
         source, target, count, rotation, mask = layout.copies[i]
         for plane in range(parity, len(chains), layout.passes):
             for first in (2 * plane * chain, (2 * plane + 1) * chain):
-                whole = first + count // LANES * LANES
-                for at in range(first, whole, LANES):
-                    _copy(chains, source + at, target + at, rotation, mask, LANES)
-                for at in range(whole, first + count):
-                    _copy(chains, source + at, target + at, rotation, mask, 1)
+                if count < HALO_LANES:
+                    for at in range(first, first + count):
+                        _copy(chains, source + at, target + at, rotation, mask, 1)
+                    continue
+                for start in range(0, count, HALO_LANES):
+                    at = first + min(start, count - HALO_LANES)  # to copy a word twice does no harm
+                    _copy(chains, source + at, target + at, rotation, mask, HALO_LANES)
 
 
 @kernel
