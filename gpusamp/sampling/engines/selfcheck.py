@@ -14,7 +14,7 @@ from gpusamp.models.surfaces import Surface
 from gpusamp.sampling.chains import Chains, Runner
 from gpusamp.sampling.engines import get_engine
 from gpusamp.sampling.engines.base import LOWER, UPPER, Engine
-from gpusamp.sampling.plans import Plan, PlanePlan, make_plan
+from gpusamp.sampling.plans import Plan, PlanePlan, SublatticePlan, make_plan
 
 
 def wrong_kernels(engine: Engine) -> list[str]:
@@ -29,8 +29,8 @@ def _plans() -> Iterator[tuple[str, Plan]]:
         yield f"planes, layers on the {shape}", PlanePlan.of(shape, 3, layers=True)
     pinned = KHeights(triangular_torus(21, 45), 3, {(0, 0): 0})
     for dynamics in "heat-bath", "layers":
-        yield f"sublattices, {dynamics}", make_plan(pinned, dynamics)
-        yield f"sublattices, {dynamics} with weights", make_plan(pinned.weighted(0.7), dynamics)
+        yield f"sublattices, {dynamics}", SublatticePlan.make(pinned, dynamics)
+        yield f"sublattices, {dynamics} with weights", SublatticePlan.make(pinned.weighted(0.7), dynamics)
     bits, levels = _ordered(grid(30, 30), 1), _ordered(grid(5, 5), 9)
     for kernel, model in ("stencil", bits), ("parity", bits), ("integers", levels), ("walk", levels):
         dynamics = "walk" if kernel == "walk" else "heat-bath"

@@ -175,8 +175,8 @@ class SublatticeWords:
     def _kinds(self, missing: Words) -> tuple[NDArray[np.int32], Words, Words]:
         """The *kind* of each vector, and what each kind has. With equal weights there are only a few.
 
-        A kind has (direction, lane) masks of the free sites that lack a neighbour, and the (coin, digit, lane)
-        binary digits of its thresholds from the top.
+        A kind has (direction, lane) masks of the free sites that lack a neighbour, and the
+        (coin, digit, lane) binary digits of its thresholds from the top.
         """
         plan, log_q = self.plan, self.plan.log_q
         missing = missing.reshape(4, self.degree, -1, LANES).swapaxes(1, 2).reshape(-1, self.degree, LANES)

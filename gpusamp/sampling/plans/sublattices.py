@@ -49,10 +49,10 @@ SEAM = 2
 """The class of the last row or column on an odd side of a torus. That of any other is its parity."""
 PHASES = (0, 0), (1, 1), (0, 1), (1, 0), (0, SEAM), (1, SEAM), (SEAM, 0), (SEAM, 1), (SEAM, SEAM)
 """The classes of the rows and columns that move together, in order. The first four make a checkerboard."""
-MIN_AUTO_SITES = 256
-"""With fewer sites, a batch is faster on tables, which move several samples side by side."""
-MAX_AUTO_PADDING = 16
-"""So is a grid so slender that its words have room for this many times its sites."""
+MIN_AUTO_SITES = {"heat-bath": 512, "layers": 4096}
+"""With fewer sites, a batch is faster on tables, which move 4 or 128 samples side by side."""
+MIN_AUTO_SIDE, MAX_TABLE_SITES = 12, 2**20
+"""So is a more slender grid, which leaves most of its words empty, unless its tables would be large."""
 SCRATCH_PLANES = 12
 """An allowance in the memory of a sample, for masks and coins."""
 
@@ -108,8 +108,9 @@ class SublatticePlan(Plan):
         """Whether this kernel applies, and the grid fills enough of its words to beat the tables."""
         if cls.obstacle(model, dynamics):
             return False
-        plan, sites = cls.make(model, dynamics), math.prod(model.shape)
-        return sites >= max(MIN_AUTO_SITES, plan.rows.outside * plan.cols.outside / MAX_AUTO_PADDING)
+        sites = math.prod(model.shape)
+        is_wide = min(model.shape) >= MIN_AUTO_SIDE and sites >= MIN_AUTO_SITES[dynamics]
+        return is_wide or sites > MAX_TABLE_SITES
 
     @property
     def shape(self) -> tuple[int, int]:

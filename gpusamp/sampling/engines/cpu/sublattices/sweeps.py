@@ -64,6 +64,12 @@ class Layout(NamedTuple):
 class Sites(NamedTuple):
     """One vector of sites, and what it takes to move it."""
 
+    word: int
+    """Where it is in a plane."""
+    coin: int
+    """Where it is among the coins."""
+    kind: int
+    """Where its masks are in `missing`."""
     chains: Words
     coins: Words
     missing: Words | None
@@ -73,12 +79,6 @@ class Sites(NamedTuple):
     degree: int
     span: int
     counts: int
-    word: int
-    """Where it is in a plane."""
-    coin: int
-    """Where it is among the coins."""
-    kind: int
-    """Where its masks are in `missing`."""
 
 
 @inline
@@ -202,7 +202,7 @@ def move(layout: Layout, chains: Words, coins: Words, parity: int, phase: int, s
             continue
         moving, coin = _twice(layout.moving, phase * size + at), sublattice * size + at
         kind = layout.kinds[uint64(coin) // uint64(LANES)] * degree * LANES
-        sites = Sites(*shared + (first + at, coin, kind))
+        sites = Sites(first + at, coin, kind, *shared)
         if layout.layers:
             _layers(sites, parity, moving)
         else:
