@@ -10,7 +10,7 @@ from gpusamp.sampling.engines.base import Engine, Kernel
 from gpusamp.sampling.engines.cpu.batch import MIN_SHARED_WORK, Batch, Ints, Places, Words
 from gpusamp.sampling.engines.cpu.philox import BLOCKS
 from gpusamp.sampling.engines.cpu.simd import aligned
-from gpusamp.sampling.engines.cpu.sublattices.coins import locate, spare_words, toss
+from gpusamp.sampling.engines.cpu.sublattices.coins import BY_BLOCK, locate, spare_words, toss
 from gpusamp.sampling.engines.cpu.sublattices.sweeps import Layout, differ, move, renew_halos, run, unpack
 from gpusamp.sampling.philox import time_of
 from gpusamp.sampling.plans.planes import QUAD
@@ -33,6 +33,7 @@ class SublatticeKernel(Kernel):
         self.positions = words.positions
         self.layout = Layout(
             layers=plan.layers,
+            is_fair=plan.is_fair,
             passes=plan.passes,
             counts=plan.counts,
             degree=words.degree,
@@ -43,7 +44,7 @@ class SublatticeKernel(Kernel):
             moving=_aligned_copy(words.moving),
             kinds=words.kinds,
             missing=_aligned_copy(words.missing) if words.missing.any() else None,
-            digits=_aligned_copy(words.digits),
+            digits=_aligned_copy(words.digits[..., np.argsort(BY_BLOCK)]),
             copies=words.copies,
             first_copy=words.first_copy,
         )

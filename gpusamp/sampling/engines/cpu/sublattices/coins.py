@@ -1,6 +1,8 @@
 """The coins of one pass, for every site. They do not depend on the state, so both chains share the work.
 
-`coins` is (coin, words of all four sublattices). `start` and `stop` count blocks, in multiples of `BLOCKS`.
+`coins` is (coin, words of all four sublattices). With the uniform law it has just the fair coin and, for the
+heat-bath, the bits that send a site to the middle of three choices. A vector of coins or of digits is in the
+order of `fill_by_word`. `start` and `stop` count blocks, in multiples of `BLOCKS`.
 """
 
 import numpy as np
@@ -10,17 +12,7 @@ from numpy.typing import NDArray
 from gpusamp.sampling.engines.cpu.batch import Places, Words
 from gpusamp.sampling.engines.cpu.philox import WIDE, fill_by_word
 from gpusamp.sampling.engines.cpu.planes import dice
-from gpusamp.sampling.engines.cpu.simd import (
-    Vec,
-    aligned,
-    any_set,
-    inline,
-    kernel,
-    load,
-    shuffle,
-    splat,
-    store,
-)
+from gpusamp.sampling.engines.cpu.simd import Vec, aligned, any_set, inline, kernel, load, splat, store
 from gpusamp.sampling.plans.sublattice_words import LANES
 from gpusamp.sampling.plans.tables import DIGITS
 
@@ -30,24 +22,13 @@ DIGIT_ROW = 4 * WIDE + LANES
 """Scratch words for each digit. With a power of two, all the rows would compete for one set of the cache."""
 ONES = 0xFFFFFFFF
 
-_in_order = shuffle([8 * (0, 2, 1, 3)[i % 4] + i // 4 for i in range(LANES)])
+BY_BLOCK = [8 * (0, 2, 1, 3)[i % 4] + i // 4 for i in range(LANES)]
+"""For each word of a vector of sites, the lane that has its random bits."""
 
 
 def spare_words(is_fair: bool) -> Words:
     """Scratch space for `toss`."""
     return aligned(dice.SPARE if is_fair else (DIGITS, DIGIT_ROW))
-
-
-@inline
-def _by_block(words: Words, at: int) -> Vec:
-    """A vector of eight blocks, one block after the other, from the order of `fill_by_word`."""
-    return _in_order(load(words, at, LANES), load(words, at, LANES))
-
-
-@inline
-def _reorder(words: Words, start: int, stop: int) -> None:
-    for at in range(start, stop, LANES):
-        store(words, at, _by_block(words, at))
 
 
 @kernel
@@ -59,30 +40,6 @@ def locate(positions: Places, base: int, places: Words) -> bool:
         places[0, i], places[1, i] = place, place >> 32
         spread |= place >> 32 ^ places[1, 0]
     return spread == 0
-
-
-@inline
-def _fair(
-    coins: Words, places: Words, start: int, stop: int, near: bool, seed: int, time: int, spare: Words
-) -> None:
-    """One fair coin, or the three that say whether a die reaches 4, 3 and 2."""
-    fill_by_word(coins[0, 4 * start :], places, start, stop, near, seed, time)
-    if len(coins) == 1:
-        _reorder(coins, 4 * start, 4 * stop)
-        return
-    dice.roll(coins[1], places, start, stop, near, seed, time, spare)
-    words = coins.shape[1]
-    for at in range(4 * start, 4 * stop, LANES):
-        coin, middle = _by_block(coins, at), _by_block(coins, words + at)
-        store(coins, at, coin & ~middle)
-        store(coins, words + at, coin)
-        store(coins, 2 * words + at, coin | middle)
-
-
-@inline
-def _draw(bits: Words, places: Words, start: int, stop: int, near: bool, seed: int, time: int) -> None:
-    fill_by_word(bits, places, start, stop, near, seed, time)
-    _reorder(bits, 0, 4 * (stop - start))
 
 
 @inline
@@ -105,12 +62,14 @@ def toss(
 ) -> None:
     """Compare uniform numbers with each threshold from the top. A late digit is drawn if a tie needs it."""
     if not digits.shape[1]:
-        _fair(coins, places, start, stop, near, seed, time, spare)
+        fill_by_word(coins[0, 4 * start :], places, start, stop, near, seed, time)
+        if len(coins) > 1:
+            dice.roll(coins[1], places, start, stop, near, seed, time, spare)
         return
     for first in range(start, stop, WIDE):
         last, drawn = min(first + WIDE, stop), SURE_DIGITS
         for digit in range(drawn):
-            _draw(spare[digit], places, first, last, near, seed, time + uint64(digit))
+            fill_by_word(spare[digit], places, first, last, near, seed, time + uint64(digit))
         for at in range(0, 4 * (last - first), LANES):
             kind = kinds[uint64(4 * first + at) // uint64(LANES)]
             for coin in range(len(coins)):
@@ -122,7 +81,7 @@ def toss(
                 digit = SURE_DIGITS
                 while digit < DIGITS and any_set(tied):
                     if digit == drawn:
-                        _draw(spare[digit], places, first, last, near, seed, time + uint64(digit))
+                        fill_by_word(spare[digit], places, first, last, near, seed, time + uint64(digit))
                         drawn += 1
                     bits = load(spare, DIGIT_ROW * digit + at, LANES)
                     above, tied = _compare(above, tied, bits, load(digits, own + LANES * digit, LANES))

@@ -28,7 +28,7 @@ from gpusamp.sampling.engines.cpu.simd import (
     store,
     store_first,
 )
-from gpusamp.sampling.engines.cpu.sublattices.coins import ONES, locate, toss
+from gpusamp.sampling.engines.cpu.sublattices.coins import BY_BLOCK, ONES, locate, toss
 from gpusamp.sampling.philox import SWEEP
 from gpusamp.sampling.plans.planes import WORD
 from gpusamp.sampling.plans.sublattice_words import LANES, SHIFTED_EVERY
@@ -38,6 +38,7 @@ PAIR = 2 * LANES
 HALO_LANES = 16
 
 _lower, _upper = shuffle(list(range(LANES))), shuffle(list(range(LANES, PAIR)))
+_for_both_chains = shuffle(2 * BY_BLOCK)
 _interleaved = shuffle([i // 2 + i % 2 * WORD for i in range(2 * WORD)])
 
 
@@ -45,6 +46,7 @@ class Layout(NamedTuple):
     """The attributes of the plan and of its `SublatticeWords` that have these names."""
 
     layers: bool
+    is_fair: bool
     passes: int
     counts: int
     degree: int
@@ -110,7 +112,8 @@ def _put(sites: Sites, plane: int, new: Vec, moving: Vec) -> None:
 
 @inline
 def _coin(sites: Sites, number: int) -> Vec:
-    return _twice(sites.coins, number * sites.coins.shape[1] + sites.coin)
+    coins = load(sites.coins, number * sites.coins.shape[1] + sites.coin, LANES)
+    return _for_both_chains(coins, coins)
 
 
 @inline
@@ -146,13 +149,13 @@ def _around(sites: Sites, plane: int) -> tuple[Vec, ...]:
 
 
 @inline
-def _heads(sites: Sites, plane: int, first: int) -> Vec:
-    """The coin for a choice of two. With a coupling, the count of neighbours in the plane selects it."""
+def _heads(sites: Sites, plane: int, coin: Vec, first: int) -> Vec:
+    """The coin for a choice of two: `coin`, which is number `first`, or a later one by the count."""
     if sites.counts == 1:
-        return _coin(sites, first)
+        return coin
     ones, twos, fours = _around(sites, plane)[2:]
     # Each coin is heads wherever an earlier one is, so any count that is at most the true one may join in.
-    heads = _coin(sites, first) | ones & _coin(sites, first + 1)
+    heads = coin | ones & _coin(sites, first + 1)
     heads |= twos & (_coin(sites, first + 2) | ones & _coin(sites, first + 3))
     if sites.degree >= 4:
         heads |= fours & _coin(sites, first + 4)
@@ -164,9 +167,9 @@ def _heads(sites: Sites, plane: int, first: int) -> Vec:
 @inline
 def _layers(sites: Sites, parity: int, moving: Vec) -> None:
     """Redraw the planes of one parity, where the site is in the plane below and not in the one above."""
-    k = len(sites.chains)
+    k, coin = len(sites.chains), _coin(sites, 0)
     for plane in range(parity, k, 2):
-        new = _heads(sites, plane, 0)
+        new = _heads(sites, plane, coin, 0)
         if plane > 0:
             new &= _around(sites, plane - 1)[1]
         if plane < k - 1:
@@ -177,16 +180,22 @@ def _layers(sites: Sites, parity: int, moving: Vec) -> None:
 
 
 @inline
-def _heat_bath(sites: Sites, moving: Vec) -> None:
+def _heat_bath(sites: Sites, is_fair: bool, moving: Vec) -> None:
     """A site has three choices only if its neighbours are all at one level, and not at a bound."""
-    top_of_three, not_bottom = _coin(sites, 0), _coin(sites, sites.counts + 1)
+    if is_fair:
+        coin, middle = _coin(sites, 0), _coin(sites, 1)
+        top_of_three, not_bottom = coin & ~middle, coin | middle
+    else:
+        top_of_three, coin, not_bottom = _coin(sites, 0), _coin(sites, 1), _coin(sites, sites.counts + 1)
     may = allowed = splat(uint32(ONES), PAIR)
     every, k = _around(sites, 0)[1], len(sites.chains)
     for plane in range(k - 1):
         must, following = _around(sites, plane + 1)[:2]
-        _put(sites, plane, must | may & (_heads(sites, plane, 1) & allowed | every & not_bottom), moving)
+        _put(
+            sites, plane, must | may & (_heads(sites, plane, coin, 1) & allowed | every & not_bottom), moving
+        )
         may, every, allowed = every, following, must | top_of_three
-    _put(sites, k - 1, may & _heads(sites, k - 1, 1) & allowed, moving)
+    _put(sites, k - 1, may & _heads(sites, k - 1, coin, 1) & allowed, moving)
 
 
 @kernel
@@ -206,7 +215,7 @@ def move(layout: Layout, chains: Words, coins: Words, parity: int, phase: int, s
         if layout.layers:
             _layers(sites, parity, moving)
         else:
-            _heat_bath(sites, moving)
+            _heat_bath(sites, layout.is_fair, moving)
 
 
 @inline
