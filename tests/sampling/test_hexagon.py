@@ -65,3 +65,11 @@ def test_an_experiment_counts_the_updates_of_the_hexagon():
     ours, theirs = (mixing.coalescence_times(each, 20, seed=1) for each in (model, model.hexagon))
     assert ours.setting.sites == theirs.setting.sites
     assert np.array_equal(ours.updates, theirs.updates)
+
+
+def test_the_explicit_chain_is_that_of_the_kernel():
+    model = gs.PlanePartitions(1, 1, 3)
+    assert mixing.chain(model, "heat-bath", kernel="integers").matrix.toarray() == pytest.approx(1 / 4)
+    cubes = mixing.chain(model, "heat-bath", kernel="hexagon-parity")
+    assert cubes.spectral_gap() == pytest.approx(mixing.chain(model.hexagon, "heat-bath").spectral_gap())
+    assert cubes.spectral_gap() < 0.9

@@ -1,5 +1,7 @@
 """Heat-bath on heights mod 4."""
 
+import hashlib
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -13,6 +15,7 @@ from tests.sampling.cases import assert_same_as_numpy, every_fast_engine, trace
 
 WIDE = {
     "square": lambda: gs.KHeights(gs.grid(65, 65), k=64, boundary=32),
+    "no floor or ceiling": lambda: gs.Surface.lipschitz(gs.grid(40, 35)),
     "few enough levels for planes": lambda: gs.KHeights(gs.grid(17, 40), k=16, boundary=8),
     "triangular": lambda: gs.KHeights(gs.triangular_grid(19, 30), k=400, boundary=200),
     "honeycomb": lambda: gs.KHeights(gs.honeycomb_grid(20, 31), k=80, boundary=40),
@@ -56,6 +59,11 @@ def test_chains_that_start_from_a_state(engine):
     assert_same_as_numpy(plan, engine, heights=state)
 
 
+def test_the_stream_never_changes():
+    heights = gs.sample(gs.KHeights(gs.grid(20, 20), 20, boundary=10), 2, seed=1, kernel="mod4").to_numpy()
+    assert hashlib.sha256(heights).hexdigest()[:16] == "32e6698c97b686fe"
+
+
 def test_the_whole_law_where_the_range_wraps_around():
     model = gs.KHeights(gs.grid(2, 3), k=20, fixed={(0, 0): 10})
     assert np.ptp(gs.states(model)[:, 1, 2]) == 6
@@ -63,7 +71,7 @@ def test_the_whole_law_where_the_range_wraps_around():
     assert law_p_value(model, heights, dict.fromkeys(map(plain, gs.states(model)), 1)) > SIGNIFICANCE
 
 
-def test_the_end_of_a_long_path_has_the_variance_of_a_random_walk():
+def test_a_long_path_with_a_free_end_is_a_random_walk():
     steps, count = 40, 400
     model = gs.KHeights(gs.grid(1, steps + 1), k=2 * steps, fixed={(0, 0): steps})
     ends = gs.sample(model, count, seed=1, kernel="mod4").to_numpy()[:, 0].astype(int)

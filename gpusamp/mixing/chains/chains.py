@@ -18,7 +18,7 @@ from gpusamp.lattice.model import Model
 from gpusamp.mixing.chains.markov import MAX_DENSE, MarkovChain
 from gpusamp.mixing.chains.space import StateSpace
 from gpusamp.models.extensions import LinearExtensions
-from gpusamp.sampling.plans import DYNAMICS, PlanePlan, WalkPlan, make_plan
+from gpusamp.sampling.plans import DYNAMICS, Plan, PlanePlan, WalkPlan, make_plan
 from gpusamp.sampling.plans.energies import MAX_GAIN
 from gpusamp.sampling.plans.sites import Sites
 from gpusamp.sampling.plans.sublattices import SublatticePlan
@@ -29,11 +29,11 @@ MAX_EXTENSIONS = 10**5
 MAX_EXTENSION_ENTRIES = 10**7
 
 
-def chain(model: Model, dynamics: str = "walk") -> MarkovChain:
+def chain(model: Model, dynamics: str = "walk", *, kernel: str = "auto") -> MarkovChain:
     """The chain that the engines run on a small model. Its `states` are `gpusamp.states(model)`.
 
     A step is one move of the `walk`, for up to 10^6 states; or one whole sweep of `heat-bath` or `layers`,
-    whose matrices are dense, for up to 8,192.
+    whose matrices are dense, for up to 8,192. `kernel` decides the order of a sweep, as it does for `sample`.
 
     >>> from gpusamp import KHeights, grid
     >>> chain(KHeights(grid(1, 1), k=2)).matrix.toarray()
@@ -43,13 +43,14 @@ def chain(model: Model, dynamics: str = "walk") -> MarkovChain:
     """
     check_choice("dynamics", dynamics, DYNAMICS)
     space = StateSpace.of(model, MAX_WALK if dynamics == "walk" else MAX_DENSE)
+    plan = make_plan(model, dynamics, kernel)
     if len(space) == 1:
         return MarkovChain([[1]], space.heights)
     if dynamics == "walk":
         return MarkovChain(_walk(space), space.heights)
     check_memory(f"a sweep of {len(space):,} states", 50 * len(space) ** 2, "take the walk")
     sweep = sparse.eye_array(len(space), format="csr")
-    for kept in _phases(space, dynamics):
+    for kept in _phases(space, plan):
         forget, draw = space.redraw(kept)
         sweep = sweep @ forget @ draw
     return MarkovChain(sweep, space.heights)
@@ -74,9 +75,8 @@ def _walk(space: StateSpace) -> csr_array:
     return csr_array((chances / len(falls), (old, new)))
 
 
-def _phases(space: StateSpace, dynamics: str) -> Iterator[NDArray]:
+def _phases(space: StateSpace, plan: Plan) -> Iterator[NDArray]:
     """For each phase of a sweep, yield the part of each state that it keeps. It redraws the rest."""
-    plan = make_plan(space.model, dynamics)
     heights = space.heights.reshape(len(space), -1)
     if isinstance(plan, SublatticePlan):
         levels = heights.astype(np.int64) - plan.least

@@ -21,7 +21,7 @@ DIAGONAL, ANTIDIAGONAL = ((-1, -1), (1, 1)), ((-1, 1), (1, -1))
 AROUND = np.array([*SIDES, *DIAGONAL, *ANTIDIAGONAL])
 COLOURS = 4
 """Diagonal neighbours interact, so each 2x2 square needs four colours."""
-MIN_ORDER = 2
+MIN_ORDER = 6
 """For a smaller matrix, most bits of the strings are idle, and the table of energies is faster."""
 
 
