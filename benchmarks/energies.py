@@ -44,7 +44,9 @@ def model_rows():
     models = {
         "Ising, beta 0.35, 256x256 torus": (gs.Ising(gs.torus(256, 256), 0.35),),
         "Ising, beta 0.35, 64x64 torus, as a table": (gs.Ising(gs.torus(64, 64), 0.35), "energies"),
-        "Ising, beta 0.35, random cubic graph of 4,096": (gs.Ising(nx.random_regular_graph(3, 4096, 1), 0.35),),
+        "Ising, beta 0.35, random cubic graph of 4,096": (
+            gs.Ising(nx.random_regular_graph(3, 4096, 1), 0.35),
+        ),
         "hard core, fugacity 2, 256x256 torus": (gs.HardCore(gs.torus(256, 256), 2),),
         "homomorphisms, 256x256": (gs.Surface.homomorphisms(gs.grid(256, 256)),),
         "unequal edges weigh 0.8, 64x64": (gs.Surface.lipschitz(grid, weight=0.8),),

@@ -1,3 +1,4 @@
+import math
 from decimal import Decimal
 
 import pytest
@@ -18,6 +19,13 @@ def test_a_model_that_is_too_large_exits_with_2(cli):
     result = cli("count", "heights", "--torus", "1000000")
     assert (result.status, result.out) == (2, "")
     assert "too large to count exactly" in result.err
+
+
+def test_a_model_with_a_law_of_its_own_gives_its_partition_function(cli):
+    ising = cli("count", "ising", "--grid", "1x2", "--beta", 0.5).out
+    assert float(ising.split()[-1]) == pytest.approx(4 * math.cosh(0.5))
+    assert cli("count", "hard-core", "--grid", "1x3", "--fugacity", 2).out.endswith("partition function 11\n")
+    assert "cannot sum" in cli("count", "hard-core", "--grid", "3", "--fugacity", 2, "--estimate").err
 
 
 def test_weights_give_the_partition_function(cli):

@@ -75,6 +75,13 @@ def test_every_model_can_be_mixed(cli):
     Path("system.json").write_text('{"lower": [0, 0], "upper": [3, 3], "constraints": [[0, 1, 1]]}')
     options = {
         "heights": ["--graph", "k4.txt,square.txt", "--q", "0.5,2"],
+        "ising": ["--torus", "3,4", "--beta", "0.1,0.2", "--field", "-0.1", "--dynamics", "heat-bath,walk"],
+        "hard-core": ["--graph", "square.txt", "--fugacity", "0.5,2"],
+        "lipschitz": ["--grid", "4", "--step", "1,2"],
+        "homomorphisms": ["--grid", "4,5"],
+        "solid-on-solid": ["--grid", "4", "--beta", "1"],
+        "discrete-gaussian": ["--grid", "4", "--beta", "1", "--lower", "0"],
+        "surface": ["--grid", "4", "--energy", "0,1,3", "--boundary", "0"],
         "downsets": ["--poset", "order.txt"],
         "paths": ["--box", "2x3, 4"],
         "plane-partitions": ["--box", "2,3"],
@@ -94,6 +101,16 @@ def test_every_model_can_be_mixed(cli):
         assert (result.status, result.err) == (0, ""), model
         assert {row["run"] for row in table()} == {"0", "1", "2"}
     assert table()[0]["graph"] == "'=1,2.txt"
+
+
+def test_each_temperature_is_a_series_that_resumes(cli):
+    words = ["mix", "ising", "--torus", "3,4", "--runs", "2", "--seed", "1", "--out", "mix.csv", "--beta"]
+    assert cli(*words, "0.1").status == 0
+    result = cli(*words, "0.10,2e-1,0.2")
+    assert "of which 4 are done" in result.out
+    assert "heat-bath, beta=0.2" in result.out
+    assert [row["beta"] for row in table()] == ["0.1"] * 4 + ["0.2"] * 4
+    assert "--beta takes numbers" in cli(*words, "warm").err
 
 
 def test_censored_runs_are_reported(cli):

@@ -49,7 +49,7 @@ COUNTS = {
     "lozenges --hexagon 3": 980,
     "lozenges --region hexagon.txt": 2,
     "asm --n 4": 42,
-    "six-vertex --n 4 --b 0.5 --c 1.5": 42,
+    "six-vertex --n 4": 42,
     "orientations --graph bipyramid.txt --alpha alpha.txt": 2,
     "orientations --graph square.txt --alpha 1": 2,
     "eulerian --graph octahedron.g6": 38,
