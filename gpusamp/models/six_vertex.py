@@ -73,7 +73,7 @@ class SixVertex(AlternatingSignMatrices):
         return Energy(np.moveaxis(pairs, 1, -1).reshape(-1, 2), potentials, kinds.ravel())
 
 
-def _check_weight(name: str, weight: object) -> float:
+def _check_weight(name: str, weight: float) -> float:
     if isinstance(weight, bool) or not isinstance(weight, Real) or not 0 < weight <= sys.float_info.max:
         raise InputError(f"the weight {name} must be a positive, finite number, not {weight!r:.40}")
     return float(weight)
