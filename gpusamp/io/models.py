@@ -44,7 +44,7 @@ def _sparse(rows: dict[str, Any], states: Any) -> Any:
     if states is None:
         raise InputError("it gives the transitions by name, so it must list the 'states'")
     number = {name: at for at, name in enumerate(as_names("states", states))}
-    sources, targets, values = [], [], []
+    sources, targets, values = list[int](), list[int](), list[float]()
     for state, row in rows.items():
         if not isinstance(row, dict) or any(isinstance(value, list | dict) for value in row.values()):
             raise InputError(f"transition[{state!r}] must be an object from states to probabilities")
@@ -54,7 +54,7 @@ def _sparse(rows: dict[str, Any], states: Any) -> Any:
                     f"transition has the unknown state {name!r}; there are {listing(list(number))}"
                 )
         sources += [number[state]] * len(row)
-        targets += map(number.get, row)
+        targets += (number[name] for name in row)
         values += list(_rescaled(f"transition[{state!r}]", list(row.values())))
     return coo_array((values, (sources, targets)), shape=(len(number), len(number)))
 

@@ -1,6 +1,8 @@
 """Observed symbols, and the integer codes that stand for them."""
 
 import functools
+import itertools
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +12,6 @@ import numpy as np
 from gpusamp.errors import InputError
 from gpusamp.tropical.costs import as_names, as_numbers, first_true, listing, refuse_entries
 from gpusamp.tropical.minima import soft_least
-from gpusamp.tropical.semiring import widen
 
 MISSING = -1
 """The code of a symbol that was not observed."""
@@ -76,23 +77,22 @@ class Alphabet:
         """The narrowest type that holds every code."""
         return np.min_scalar_type(-len(self._spelling[1]) - 2)
 
+    @property
+    def sets(self) -> list[list[int]]:
+        """The symbols for which each IUPAC letter stands, in the order of the letters' codes."""
+        return self._spelling[1][len(self.symbols) :]
+
     def extend(self, costs: np.ndarray) -> np.ndarray:
         """Costs (..., m) of the symbols, as costs (..., codes). A set costs -log of its total probability.
 
         `MISSING` indexes the last entry, which is 0.
         """
-        by_symbol = np.moveaxis(costs, -1, 0)
-        sets = [soft_least(by_symbol[members]) for members in self._spelling[1][len(self.symbols) :]]
-        extra = [widen(cost, costs.ndim) for cost in (*sets, np.zeros(costs.shape[:-1]))]
-        return np.concatenate([costs, *extra], axis=-1)
-
-    @property
-    def membership(self) -> np.ndarray:
-        """Whether each code stands for each symbol, (codes, m). `MISSING` stands for none."""
-        table = np.zeros((len(self._spelling[1]) + 1, len(self.symbols)), bool)
-        for code, members in enumerate(self._spelling[1]):
-            table[code, members] = True
-        return table
+        blank = np.zeros((*costs.shape[:-1], 1))
+        if not self.sets:
+            return np.concatenate([costs, blank], axis=-1)
+        members = np.array([*itertools.zip_longest(*self.sets, fillvalue=-1)])  # -1 picks a cost of inf
+        terms = np.concatenate([costs, blank + math.inf], axis=-1)[..., members]
+        return np.concatenate([costs, soft_least(np.moveaxis(terms, -2, 0)), blank], axis=-1)
 
     def encode(self, observed: Any, name: str = "obs") -> np.ndarray:
         """The codes of a string, or of an array of names or numbers. None and masked entries are missing."""

@@ -5,6 +5,7 @@ powers of two, in length and in number, so that many shapes share a compilation.
 """
 
 import contextlib
+import functools
 import math
 from collections.abc import Iterator
 from typing import Any, Literal, TypeAlias
@@ -130,12 +131,19 @@ def _groups(lengths: np.ndarray, k: int, padding: bool) -> Iterator[tuple[np.nda
         yield from ((rows[at : at + most], steps) for at in range(0, len(rows), most))
 
 
-def _one(question: Question, tables: tuple[Array, ...], codes: Array, costs: Array, length: Array) -> Answer:
+def _one(
+    question: Question,
+    tables: tuple[Array, ...],
+    codes: Array,
+    costs: Array,
+    length: Array,
+    in_blocks: bool | None = None,
+) -> Answer:
     """The answer for the first `length` positions of one sequence, given by `codes`, `costs` or both."""
     initial, transition, emission, final = tables
     if codes is not None:
         costs = emission[codes] if costs is None else emission[codes] + costs
-    result = getattr(kernels, question)(initial, transition, costs, final, length=length)
+    result = getattr(kernels, question)(initial, transition, costs, final, length=length, in_blocks=in_blocks)
     return {"forward": (None, result), "posterior": (result, None)}.get(question, result)
 
 
@@ -144,7 +152,9 @@ def _batch(backend: Backend, question: Question, tables: tuple[Array, ...], *giv
     if backend is not NUMPY:
         import jax
 
-        return jax.vmap(lambda *row: _one(question, tables, *row))(*given)
+        count = len(given[1] if given[0] is None else given[0])
+        in_blocks = False if count * tables[1].size >= _WIDE_STEP else None  # a wide batch needs no blocks
+        return jax.vmap(functools.partial(_one, question, tables, in_blocks=in_blocks))(*given)
     rows = zip(*([None] * len(given[-1]) if part is None else part for part in given), strict=True)
     columns = zip(*(_one(question, tables, *row) for row in rows), strict=True)
     return [None if column[0] is None else np.array(column) for column in columns]

@@ -20,6 +20,13 @@ _EDGE_COST = 8  # following one edge takes about as long as this many entries of
 _STEP_OPERATIONS = 64  # what a step costs besides its edges, in entries of a matrix
 
 
+def row_least(costs: np.ndarray) -> np.ndarray:
+    """The least cost along the last axis, or 0 where none is finite."""
+    if costs.ndim == 2 and costs.shape[1] <= FEW_STATES:  # NumPy is slow to reduce short rows
+        return finite_or_zero(functools.reduce(np.minimum, costs.T))
+    return finite_or_zero(costs.min(axis=-1, initial=math.inf))
+
+
 @dataclass(frozen=True, eq=False)
 class Edges:
     """The edges into state j are `starts[j] .. starts[j + 1] - 1`, and their `sources` rise.
@@ -135,7 +142,7 @@ class Chain:
 
     def levelled(self) -> tuple["Chain", list[np.ndarray]]:
         """The chain with the least cost of each part or row in [0, 1), and the whole numbers taken off."""
-        levels = [np.floor(finite_or_zero(part.min(axis=-1, initial=math.inf))) for part in self.parts]
+        levels = [np.floor(row_least(part)) for part in self.parts]
         return self.with_parts([a - b[..., None] for a, b in zip(self.parts, levels, strict=True)]), levels
 
     @functools.cached_property
@@ -159,7 +166,7 @@ class Chain:
     def tables(self, convert: Callable[[np.ndarray], np.ndarray]) -> Tables:
         """The parts, each passed through `convert`, for the compiled loops."""
         k = self.edges.states
-        initial, moves, emission, final = (np.require(convert(part), None, "CW") for part in self.parts)
+        initial, moves, emission, final = (np.require(convert(part), None, ("C", "W")) for part in self.parts)
         matrix = moves.reshape(k, k).T.copy() if self.edges.complete else np.empty((0, 0))
         few = (0,) * k if k <= FEW_STATES else ()
         return Tables(initial, moves, emission, final, self.edges.starts, self.edges.sources, matrix, few)

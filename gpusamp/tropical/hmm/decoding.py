@@ -60,7 +60,7 @@ def decode(
                 path[end - 1] = state
             if turn >= stretches - 1:
                 for at in range(until - 1, start - 1, -1):
-                    path[at - 1] = state = np.intp(pointers[at - start, state])
+                    path[at - 1] = state = int(pointers[at - start, state])
 
 
 @inline()

@@ -15,6 +15,7 @@ import numpy as np
 
 from gpusamp.tropical.hmm.chain import Chain
 from gpusamp.tropical.hmm.steps import inline, loop, row_at
+from gpusamp.tropical.minima import finite_or_zero
 
 FACTOR, POWER = 0, 1
 _CARRY = 64  # bits that move from a large factor to its power; more than one step can add
@@ -22,29 +23,33 @@ _HALVES = np.append(0.5 ** np.arange(1022), 0.0)  # down to the least normal flo
 
 
 class Split(NamedTuple):
-    """A chain with each weight as a pair along a last axis, and with edges into the end."""
+    """A chain with each weight as a pair along a last axis, and only its possible edges.
+
+    `places` has the place of each edge in the chain's list, which the k edges into the end follow.
+    """
 
     initial: np.ndarray
     moves: np.ndarray
     emission: np.ndarray
     starts: np.ndarray
     sources: np.ndarray
+    places: np.ndarray
 
     @staticmethod
     def of(chain: Chain) -> "Split":
-        k, starts, sources = chain.edges.states, chain.edges.starts, chain.edges.sources
-        return Split(
-            *map(_pairs, (chain.initial, np.append(chain.moves, chain.final), chain.emission)),
-            np.append(starts, np.array(len(sources) + k, starts.dtype)),
-            np.append(sources, np.arange(k, dtype=sources.dtype)),
-        )
+        k, edges, moves = chain.edges.states, chain.edges, np.append(chain.moves, chain.final)
+        places = np.flatnonzero(moves < math.inf).astype(np.uint64)
+        starts = np.searchsorted(np.append(edges.targets, np.full(k, k))[places], np.arange(k + 2))
+        sources = np.append(edges.sources, np.arange(k))[places]
+        pairs = map(_pairs, (chain.initial, moves[places], chain.emission))
+        return Split._make([*pairs, starts.astype(np.uint64), sources.astype(np.uint32), places])
 
 
 def _pairs(costs: np.ndarray) -> np.ndarray:
-    pairs, logarithms = np.zeros((*costs.shape, 2)), costs / -math.log(2)
-    pairs[..., POWER], possible = np.floor(logarithms), costs < math.inf
-    pairs[possible, FACTOR] = np.exp2(logarithms[possible] % 1)
-    return pairs
+    logarithms = costs / -math.log(2)
+    powers = np.floor(logarithms)
+    factors = np.exp2(logarithms + finite_or_zero(-powers))
+    return np.ascontiguousarray(np.stack([factors, powers], axis=-1))
 
 
 @loop()
@@ -103,7 +108,7 @@ def backward(
                     share = mass * (_term(split, message, edge, top) / total)
                     here[split.sources[edge]] += share
                     if len(uses):
-                        uses[edge] += share
+                        uses[split.places[edge]] += share
 
 
 @loop()
@@ -127,7 +132,7 @@ def _source(split: Split, message: np.ndarray, j: int, uniform: float) -> int:
     for edge in range(split.starts[j], split.starts[j + 1]):
         term = _term(split, message, edge, top)
         if term > 0:
-            source, left = np.intp(split.sources[edge]), left - term
+            source, left = int(split.sources[edge]), left - term
             if left < 0:
                 break
     return source

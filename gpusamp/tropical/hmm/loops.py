@@ -30,7 +30,7 @@ PIECE_OPERATIONS = 2**21
 
 _BRIEF = 2**26  # operations that take so little time that nobody will interrupt them
 _MOST_PIECES = 256
-_MOST_COUNTS = 2**24  # each piece of a fit has a count for each edge
+_MOST_COUNTS = 2**24  # over all pieces of a fit, each of which has its own
 
 Result = TypeVar("Result")
 
@@ -102,7 +102,9 @@ def expected_counts(chain: Chain, sequences: Sequences) -> tuple[Counts, np.ndar
         _add_by_code(codes, shares, emission)
         return Counts(shares[firsts[sequences.lengths[piece.rows] > 0]].sum(axis=0), moves, emission)
 
-    return Counts._make(map(sum, zip(*_in_pieces(count, chain, sequences), strict=True))), costs
+    most = min(_MOST_COUNTS // (chain.moves.size + chain.emission.size), _MOST_PIECES)
+    pieces = _in_pieces(count, chain, sequences, most=most)
+    return Counts._make(map(sum, zip(*pieces, strict=True))), costs
 
 
 def sample_paths(chain: Chain, sequences: Sequences, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -123,13 +125,17 @@ def sample_paths(chain: Chain, sequences: Sequences, count: int, rng: np.random.
 
 
 def _in_pieces(
-    work: Callable[[Piece], Result], chain: Chain, sequences: Sequences, passes: int = 1
+    work: Callable[[Piece], Result],
+    chain: Chain,
+    sequences: Sequences,
+    passes: int = 1,
+    most: int = _MOST_PIECES,
 ) -> list[Result]:
     """`work(piece)` for each piece of the sequences."""
     bounds, positions = np.append(0, np.cumsum(sequences.lengths)), len(sequences.data)
-    codes = np.require(sequences.data, None, "CW") if sequences.data.ndim == 1 else np.empty(0, np.int8)
+    codes = np.require(sequences.data, None, ("C", "W")) if sequences.data.ndim == 1 else np.empty(0, np.int8)
     operations, results = passes * chain.operations(positions), {}
-    count = min(operations // PIECE_OPERATIONS, _MOST_PIECES, _MOST_COUNTS // (len(chain.moves) + 1))
+    count = min(operations // PIECE_OPERATIONS, most)
     cuts = np.searchsorted(bounds, np.arange(1, count) * positions // count).tolist() if count > 1 else []
     pieces = list(pairwise(sorted({0, *cuts, len(sequences.lengths)})))
 

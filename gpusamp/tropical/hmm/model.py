@@ -52,7 +52,7 @@ class HMM:
     lengths, for which paths and posteriors are lists too. A sequence is a string, or numbers with -1 for
     missing. `emission_costs` has one more axis, of length k, and is used instead of `obs` or added to it.
     A column (n, 1), which hmmlearn reads as one sequence, is refused as ambiguous.
-    If the input holds a JAX array, the answers are JAX arrays on its device.
+    If the input or else the tables hold a JAX array, the answers are JAX arrays on its device.
 
     >>> hmm = HMM([[0.9, 0.1], [0.1, 0.9]], [[0.8, 0.2], [0.2, 0.8]], symbols="HT")
     >>> hmm.viterbi("HHHTHHTTTTT").path.tolist()
@@ -62,6 +62,7 @@ class HMM:
     chain: Chain
     states: tuple[str, ...]
     symbols: tuple[str, ...]
+    _jax_table: Any
 
     def __init__(
         self,
@@ -72,9 +73,8 @@ class HMM:
         states: Iterable[object] | None = None,
         symbols: Iterable[object] | None = None,
     ) -> None:
-        self._fill(
-            tables.from_probabilities(*_on_host(transition, emission, initial, final)), states, symbols
-        )
+        given = transition, emission, initial, final
+        self._fill(tables.from_probabilities(*_on_host(*given)), states, symbols, first_jax(*given))
 
     @classmethod
     def from_costs(
@@ -91,7 +91,8 @@ class HMM:
         >>> HMM.from_costs([[6, 5], [8, 1]], [[0, 8], [8, 8]]).viterbi([0, 1, 1])
         Decoding(path=array([0, 1, 1]), cost=22.0)
         """
-        return object.__new__(cls)._fill(tables.from_costs(*_on_host(U, V, initial, final)), states, symbols)
+        chain = tables.from_costs(*_on_host(U, V, initial, final))
+        return object.__new__(cls)._fill(chain, states, symbols, first_jax(U, V, initial, final))
 
     @classmethod
     def from_hmmlearn(
@@ -110,11 +111,12 @@ class HMM:
         emission = None if emits_counts else getattr(model, "emissionprob_", None)
         return cls(model.transmat_, emission, model.startprob_, states=states, symbols=symbols)
 
-    def _fill(self, chain: Chain, states: Any, symbols: Any) -> "HMM":
+    def _fill(self, chain: Chain, states: Any, symbols: Any, jax_table: Any) -> "HMM":
         for table in chain.parts:
             table.setflags(write=False)
         m, k = chain.emission.shape
-        vars(self).update(chain=chain, states=as_names("states", states, k), symbols=as_symbols(symbols, m))
+        states, symbols = as_names("states", states, k), as_symbols(symbols, m)
+        vars(self).update(chain=chain, states=states, symbols=symbols, _jax_table=jax_table)
         return self
 
     def __repr__(self) -> str:
@@ -152,7 +154,7 @@ class HMM:
 
     def encode(self, obs: Any, name: str = "obs") -> np.ndarray:
         """The columns of `emission_table` that `obs` selects, as int64. Errors call it `name`."""
-        return self._observed_alphabet().encode(*_on_host(obs), name).astype(np.int64)
+        return self._observed_alphabet().encode(_on_host(obs)[0], name).astype(np.int64)
 
     def viterbi(self, obs: Any = None, *, emission_costs: Any = None, backend: str = "auto") -> Decoding:
         """The best path, shaped like `obs`, and its cost: a float, or (batch,).
@@ -199,7 +201,7 @@ class HMM:
         chain = self._by_code if emission_costs is None else self.chain.emitting(sequences.data)
         rng = np.random.default_rng(choose_seed(seed, announce=True))
         paths = sequences.per_sample(loops.sample_paths(chain, sequences, count, rng))
-        return _like(paths, first_jax(obs, emission_costs))
+        return _like(paths, first_jax(obs, emission_costs, self._jax_table))
 
     def fit(
         self, obs: Any, iterations: int = 100, *, tolerance: float = 0.0, progress: Progress = silent
@@ -219,7 +221,7 @@ class HMM:
             raise InputError(f"tolerance must be a number of at least 0, not {tolerance!r}")
         sequences = self._gather(obs, None)
         chain = baum_welch(self.chain, alphabet, sequences, iterations, tolerance, forecasting(progress))
-        return object.__new__(type(self))._fill(chain, self.states, self.symbols)
+        return object.__new__(type(self))._fill(chain, self.states, self.symbols, self._jax_table)
 
     def simulate(self, length: int, count: int | None = None, *, seed: int | None = None) -> Simulation:
         """A random path and its observation, each (length,), or (count, length) if `count` is given.
@@ -272,7 +274,7 @@ class HMM:
 
     def _answer(self, question: Question, obs: Any, costs: Any, backend: str) -> tuple[Any, Any]:
         """The answer at each position and the cost of each sequence, as far as `question` has them."""
-        chain, like = self._by_code, first_jax(obs, costs)
+        chain, like = self._by_code, first_jax(obs, costs, self._jax_table)
         if question == "viterbi":
             chain = chain.factored.rounded if costs is None else chain.factored.emitting(chain.emission)
         if answer := arrays.on_device(backend, question, chain, len(self.symbols), obs, costs):

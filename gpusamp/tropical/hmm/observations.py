@@ -9,7 +9,7 @@ import numpy as np
 from gpusamp.errors import InputError
 from gpusamp.tropical.alphabet import Alphabet
 from gpusamp.tropical.costs import as_costs
-from gpusamp.tropical.minima import finite_or_zero
+from gpusamp.tropical.hmm.chain import row_least
 
 FEWER = "give it fewer or shorter sequences at a time"
 """The remedy for a question that does not fit in memory."""
@@ -47,7 +47,7 @@ class Sequences:
 
     def levelled(self) -> "Sequences":
         """Move the whole part of each position's least cost to `shared`, so the rest keeps its digits."""
-        floor = np.trunc(finite_or_zero(self.data.min(axis=1)))
+        floor = np.trunc(row_least(self.data))
         owners = np.repeat(np.arange(len(self.lengths)), self.lengths)
         shared = np.bincount(owners, floor, len(self.lengths))
         return replace(self, data=self.data - floor[:, None], shared=shared)

@@ -28,7 +28,8 @@ _ANY_ORDER = {"reassoc", "contract", "nsz"}  # no term is negative, so sums may 
 
 def weights(costs: np.ndarray, least: float = np.finfo(float).smallest_normal) -> np.ndarray:
     """exp(-cost), which is 0 only where the cost is inf, and otherwise at least `least`."""
-    return np.where(costs < math.inf, np.exp(-np.minimum(costs, -math.log(least))), 0.0)
+    result = np.exp(-costs)
+    return np.maximum(result, least, out=result, where=costs < math.inf)
 
 
 @loop(fastmath=_ANY_ORDER)

@@ -26,29 +26,28 @@ def baum_welch(
     """The fitted chain. Like the given one, it has a row of emissions for each symbol."""
     if not len(sequences.data):
         raise InputError("obs has no symbols to fit the model to")
-    members, before = alphabet.membership, math.inf
+    before = math.inf
     for iteration in range(iterations):
         progress(iteration, iterations)
-        table = alphabet.extend(chain.emission.T).T
-        counts, costs = expected_counts(chain.emitting(table), sequences)
+        counts, costs = expected_counts(chain.emitting(alphabet.extend(chain.emission.T).T), sequences)
         if (impossible := costs == math.inf).any():
             name = "obs" if sequences.form == "one" else f"obs[{impossible.argmax()}]"
             raise InputError(f"{name} is impossible under the model, and fitting keeps every zero")
         log.info(f"log-likelihood {-costs.sum():.6f} before iteration {iteration + 1:,}")
         if abs(before - costs.sum()) < tolerance:
             break
-        emitted = _by_symbol(counts.emission, table, members)
+        emitted = _by_symbol(counts.emission, chain.emission, alphabet)
         chain, before = _reestimated(chain, counts._replace(emission=emitted)), costs.sum()
     progress(iterations, iterations)
     return chain
 
 
-def _by_symbol(counts: np.ndarray, table: np.ndarray, members: np.ndarray) -> np.ndarray:
+def _by_symbol(counts: np.ndarray, emission: np.ndarray, alphabet: Alphabet) -> np.ndarray:
     """Counts (codes, k) as counts (m, k). An IUPAC letter is shared out as its symbols' probabilities are."""
-    m = members.shape[1]
-    emitted = counts[:m].copy()
-    for code in m + np.flatnonzero(counts[m:-1].any(axis=1)):
-        emitted[members[code]] += counts[code] * shares(table[:m][members[code]])
+    emitted = counts[: len(emission)].copy()
+    for code, members in enumerate(alphabet.sets, len(emission)):
+        if counts[code].any():
+            emitted[members] += counts[code] * shares(emission[members])
     return emitted
 
 

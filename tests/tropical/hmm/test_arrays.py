@@ -40,6 +40,13 @@ def test_jax_arrays_come_back_as_jax_arrays(backend):
     assert_array_equal(MODEL.fit(obs, 1).emission_costs, MODEL.fit(OBS, 1).emission_costs)
 
 
+def test_a_model_built_from_jax_arrays_answers_in_them():
+    table = jax.device_put(np.float32([[0.75, 0.25], [0.5, 0.5]]))
+    assert_same_on(
+        table.device, answers(HMM(table, NOISY), "011"), answers(HMM(table.tolist(), NOISY), "011")
+    )
+
+
 @pytest.fixture
 def expected():
     return answers(MODEL, OBS), MODEL.viterbi(OBS[0], emission_costs=COSTS)

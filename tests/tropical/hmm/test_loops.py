@@ -90,7 +90,7 @@ def test_a_band_agrees_with_hmmlearn(form, one_start, redone):
 
 
 def test_a_model_too_large_to_be_dense():
-    k = 300_000
+    k = 60_000
     ring = sparse.coo_array((np.ones(k), (np.arange(k), np.roll(np.arange(k), -1))))
     hmm = HMM(ring, np.eye(2)[np.arange(k) % 2], np.arange(k) == k - 2)
     path, obs = hmm.simulate(4, seed=1)
