@@ -50,10 +50,11 @@ def free_memory() -> int:
         with suppress(OSError):  # the process has been moved to another group
             free.append(limit - int(usage.read_text()) + _file_cache(usage.parent))
     if psutil.LINUX:
-        process = psutil.Process()
-        for resource, field in (psutil.RLIMIT_AS, "vms"), (psutil.RLIMIT_DATA, "data"):
-            if (most := process.rlimit(resource)[0]) != psutil.RLIM_INFINITY:
-                free.append(most - getattr(process.memory_info(), field))
+        import resource
+
+        for kind, field in (resource.RLIMIT_AS, "vms"), (resource.RLIMIT_DATA, "data"):
+            if (most := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+                free.append(most - getattr(psutil.Process().memory_info(), field))
     return max(min(free), 0)
 
 
@@ -104,6 +105,8 @@ class Gpu:
 
 def find_gpus(*, required: bool, every: bool = False) -> list[Gpu]:
     """CuPy's current GPU, or `every` visible one. With none the list is empty, unless one is `required`."""
+    if not required and "cupy" not in sys.modules and not _has_cupy():
+        return []
     _keep_kernels_in_memory_if_read_only()
     try:
         import cupy
@@ -135,9 +138,15 @@ def to_host(array: Any) -> NDArray:
     return array.get() if hasattr(array, "get") else np.asarray(array)
 
 
+@cache
+def _has_cupy() -> bool:
+    """Whether CuPy is installed. A search of the import path takes as long as a small sample."""
+    return find_spec("cupy") is not None
+
+
 def _keep_kernels_in_memory_if_read_only() -> None:
     """CuPy makes a folder for its compiled kernels on import, and fails if it cannot write there."""
-    if "CUPY_CACHE_DIR" in os.environ or "cupy" in sys.modules or not find_spec("cupy"):
+    if "CUPY_CACHE_DIR" in os.environ or "cupy" in sys.modules or not _has_cupy():
         return
     default = Path(os.path.expanduser("~"), ".cupy", "kernel_cache")  # noqa: PTH111, as there may be no home
     nearest = next(folder for folder in (default, *default.parents) if os.access(folder, os.F_OK))
