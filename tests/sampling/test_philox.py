@@ -5,9 +5,10 @@ import pytest
 from scipy.stats import chisquare
 
 from gpusamp.sampling.engines.cpu.philox import BLOCKS, fill_by_block, fill_by_word
+from gpusamp.sampling.engines.cpu.planes.dice import SPARE, roll
 from gpusamp.sampling.engines.numpy.integers import geometric_below, uniform_below
 from gpusamp.sampling.engines.numpy.parity import coins
-from gpusamp.sampling.engines.numpy.planes import _dice
+from gpusamp.sampling.engines.numpy.planes import dice
 from gpusamp.sampling.philox import block
 
 # The known answers that Random123 publishes for Philox4x32-10: counter, key, result.
@@ -41,10 +42,23 @@ def test_the_cpu_fills_whole_runs_of_blocks_and_no_more(count, first):
     )
 
 
+@pytest.mark.parametrize(("start", "stop"), [(0, 8), (8, 48), (24, 1304)])
+@pytest.mark.parametrize("first", [0, 2**32 - 30])
+def test_the_cpu_rolls_the_dice_of_its_own_quads_only(start, stop, first):
+    places = np.arange(first, first + stop + BLOCKS, dtype=np.uint64)
+    words = np.stack([places, places >> 32]).astype(np.uint32)
+    middles, spare = np.zeros(4 * len(places), np.uint32), np.ones(SPARE, np.uint32)
+    roll(middles, words, start, stop, first == 0, np.uint64(9), np.uint64(0), spare)
+    draws = (block(9, places[start:stop], time).T[..., None] >> np.arange(32) & 1 for time in range(99))
+    expected = (np.isin(dice(draws), [2, 3]) << np.arange(32)).sum(axis=-1)
+    by_word = expected[[0, 2, 1, 3]].reshape(4, -1, 8).swapaxes(0, 1)
+    assert np.array_equal(middles, np.pad(by_word.ravel(), (4 * start, 4 * BLOCKS)))
+
+
 def test_the_four_dice_that_share_spare_digits_are_uniform_and_independent():
     rng = np.random.default_rng(1)
-    dice = _dice(rng.integers(2, size=(4, 400_000), dtype=np.int8) for _ in range(99))
-    assert chisquare(np.bincount(6 ** np.arange(4) @ dice, minlength=6**4)).pvalue > 1e-3
+    rolled = dice(rng.integers(2, size=(4, 400_000), dtype=np.int8) for _ in range(99))
+    assert chisquare(np.bincount(6 ** np.arange(4) @ rolled, minlength=6**4)).pvalue > 1e-3
 
 
 @pytest.mark.parametrize("width", [3, 6, 10**9 + 7])

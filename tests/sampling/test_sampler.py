@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.ndimage import maximum_filter
 
 import gpusamp as gs
 from gpusamp.lattice.grid import Grid
@@ -97,6 +98,22 @@ def test_a_patch_reads_nothing_of_the_state_that_it_narrows(side, periodic, laye
     for chain, best, before in (0, np.maximum, lower), (1, np.minimum, upper):
         rerun, patched = (kernel.heights(stack[None], chain, np.array([0])) for stack in (extreme, other))
         assert np.array_equal(patched, best(before, rerun))
+
+
+@pytest.mark.parametrize("shape", [(257, 290), (300, 225)])
+@given(st.integers(0, 99), st.integers(0, 40))
+def test_patches_are_the_tiles_near_a_disagreement(shape, seed, margin):
+    kernel = CpuEngine(1).compile(PlanePlan.of(gs.torus(*shape), 2, True))
+    state = kernel.start(2, None)
+    kernel.advance(state, seed, np.uint64([0, 1]), 120, 120, False)
+    lower, upper = (kernel.heights(state, chain, np.arange(2)) for chain in (0, 1))
+    differ = np.ones(2, bool)
+    tiles = kernel._patches(state, differ, margin)
+    near = np.argwhere(maximum_filter(lower != upper, (1, 2 * margin + 1, 2 * margin + 1), mode="wrap"))
+    expected = np.zeros_like(tiles)
+    expected[near[:, 0], near[:, 2] // 32, near[:, 1] // 32] = True
+    assert np.array_equal(tiles, expected)
+    assert np.array_equal(differ, (lower != upper).any(axis=(1, 2)))
 
 
 def test_a_seed_is_drawn_and_recorded():

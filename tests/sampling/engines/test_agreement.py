@@ -84,13 +84,15 @@ def test_whole_samples(engine, dynamics):
 @pytest.mark.parametrize("layers", [False, True])
 def test_wide_grids_in_short_stacks(monkeypatch, layers):
     monkeypatch.setattr(planes.layout, "STACK_WORDS", 1)
+    monkeypatch.setattr(planes.layout, "KEPT_BYTES", 0)
     assert_same_as_numpy(PlanePlan.of(gs.torus(3, 101), 2, layers), "cpu", samples=range(5), sweeps=[2])
 
 
 @pytest.mark.parametrize("layers", [False, True])
-def test_threads_that_share_one_grid(monkeypatch, layers):
+@pytest.mark.parametrize("k", [2, 3])
+def test_threads_that_share_one_grid(monkeypatch, layers, k):
     monkeypatch.setattr(planes, "SHARED_WORDS", 1)
-    assert_same_as_numpy(PlanePlan.of(gs.torus(201, 301), 3, layers), CpuEngine(3), samples=range(4))
+    assert_same_as_numpy(PlanePlan.of(gs.torus(201, 301), k, layers), CpuEngine(3), samples=range(4))
 
 
 @pytest.mark.parametrize("engine", ["cpu", "emulated", pytest.param("cuda", marks=pytest.mark.gpu)])

@@ -28,6 +28,8 @@ HAS_AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 
 # Kernels allocate nothing, so they need none of Numba's atomic reference counts (`_nrt`).
 kernel = partial(compiled, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+inlined_kernel = partial(kernel, forceinline=True)
+"""A kernel for Python to call, which other kernels inline: passing a tuple of arrays is slow."""
 inline = numba.njit(
     forceinline=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True
 )

@@ -12,20 +12,31 @@ from gpusamp.sampling.engines.base import Engine, Kernel
 from gpusamp.sampling.engines.cpu.batch import MIN_SHARED_WORK, Batch, Ints, Places, Words
 from gpusamp.sampling.engines.cpu.philox import BLOCKS
 from gpusamp.sampling.engines.cpu.planes.dice import SPARE
-from gpusamp.sampling.engines.cpu.planes.layout import EVEN_BITS, LANES, TILE_ROWS, TILE_WORDS, lay_out
-from gpusamp.sampling.engines.cpu.planes.strips import strips_of, surround
-from gpusamp.sampling.engines.cpu.planes.sweeps import find_disagreement, locate, move, run, tally, unpack
+from gpusamp.sampling.engines.cpu.planes.disagreement import NOWHERE, mark_patches, tally
+from gpusamp.sampling.engines.cpu.planes.layout import (
+    EVEN_BITS,
+    LANES,
+    TILE_ROWS,
+    TILE_WORDS,
+    copy_halo,
+    lay_out,
+)
+from gpusamp.sampling.engines.cpu.planes.strips import strips_of, surround, whole_columns
+from gpusamp.sampling.engines.cpu.planes.sweeps import locate, move, run, unpack
 from gpusamp.sampling.engines.cpu.simd import aligned
 from gpusamp.sampling.philox import time_of
 from gpusamp.sampling.plans.planes import QUAD, WORD, PlanePlan
 
-QUARTER = TILE_ROWS // 2
-"""The side of a quarter of a tile: the resolution at which disagreement is located."""
 SHARED_WORDS = 2**17
 """From this many words in a plane, one phase is long enough to be worth sharing between threads."""
+MARGIN, RIM = 12, 32
+"""At k = 2, the disagreement from a pinned edge seldom reaches `MARGIN` faces at one spot, or `RIM` anywhere
+along the edge of a window. Each further level doubles both."""
+PATCH_OVERHEAD = 3
+"""The cost of a patch over that of its tiles in a plain run, as it starts earlier and has short strips."""
 MAX_PATCHED_K = 4
 """Above this k, it is not known how far the disagreement from a pinned edge reaches."""
-MIN_PATCHES = 8
+MIN_PATCHES = 11
 """A grid is patched only if it has the area of this many patches."""
 MAX_PATCHED_SHARE = 0.5
 """Patching more than this share of the tiles is no cheaper than a whole rerun."""
@@ -43,16 +54,15 @@ class PlaneKernel(Kernel):
         self.stacked = len(self.layout.rows)
         self.words = plan.cols.count * self.layout.span
         self.tiles = plan.cols.count, self.layout.span // TILE_ROWS
-        self.everywhere = strips_of(np.ones((1, *self.tiles), bool))[0]
+        self.everywhere = whole_columns(plan.cols.count, self.layout.span)
         faces = (1 << np.append(plan.cols.sizes, WORD)[:, None]) - 1
         self.extremes = _both_chains(0, faces, np.arange(TILE_WORDS) // LANES % 2).astype(np.uint32)
         """For each column, any one of its tiles with the chains at 0 and at k."""
-        self.reach = 2 ** max(plan.k - 2, 0)
-        """The disagreement from a pinned edge seldom reaches further than this many quarters."""
-        side = 2 * (self.reach + 1) * QUARTER
+        self.margin, self.rim = (faces << max(plan.k - 2, 0) for faces in (MARGIN, RIM))
+        side = TILE_ROWS + 2 * self.margin
         is_large = min(plan.shape) > side and math.prod(plan.shape) >= MIN_PATCHES * side**2
         if plan.k <= MAX_PATCHED_K and self.stacked == 1 and is_large:
-            self.patch_faces = 2 * side**2 * (self.threads if self.words >= SHARED_WORDS else 1)
+            self.patch_faces = PATCH_OVERHEAD * side**2 * (self.threads if self.words >= SHARED_WORDS else 1)
 
     def start(self, groups: int, heights: NDArray | None) -> Words:
         state = aligned((-(-groups // self.stacked), self.plan.k, len(self.extremes), len(self.sources)))
@@ -80,40 +90,40 @@ class PlaneKernel(Kernel):
             places, random = self._scratch(self.everywhere)
             near = locate(self.layout, bases[i], self.everywhere, places)
             move_stack = partial(move, self.layout, state[i], places, near, random)
+            found = NOWHERE
             for sweep in range(sweeps):
                 self._share_sweep(move_stack, seed, horizon - sweep)
-                if not tally(self.layout, state[i], sweep, apart[i]) and until_met:
+                found = tally(self.layout, state[i], sweep, apart[i], found)
+                if found == NOWHERE and until_met:
                     break
         return apart.ravel()[: len(groups)]
 
     def patch(self, state: Words, seed: int, groups: Places, horizon: int, widen: int) -> NDArray[np.bool_]:
-        quarters = self._disagreement(state)
-        rows, cols = (-(-length // QUARTER) for length in self.plan.shape)
-        marked = quarters[:, :cols, :rows]  # a last quarter may hold no faces
-        for lines, axis in (marked, self.plan.cols), (marked.swapaxes(1, 2), self.plan.rows):
-            if axis.count < axis.total:  # the chains always disagree at the rim of a window
-                lines[:, : 2 * self.reach] = lines[:, -2 * self.reach :] = False
-        marked[:] = surround(marked, widen * self.reach)
-        columns = quarters[:, ::2] | quarters[:, 1::2]
-        moved = columns[:, :, ::2] | columns[:, :, 1::2]
-        moved[moved.mean(axis=(1, 2)) > MAX_PATCHED_SHARE] = False
-        self._rerun(state, moved, seed, groups, horizon)
-        return np.count_nonzero(self._disagreement(state), axis=(1, 2)) == 0
+        differ = np.ones(len(state), bool)
+        moved = self._patches(state, differ, widen * self.margin)
+        moved[moved.sum(axis=(1, 2)) > MAX_PATCHED_SHARE * math.prod(self.tiles)] = False
+        if moved.any():
+            self._rerun(state, moved, seed, groups, horizon)
+            self._patches(state, differ, 0)
+        return ~differ
 
-    def _disagreement(self, state: Words) -> NDArray[np.bool_]:
-        """(stack, column, row): the quarters of tiles in which the chains differ."""
-        quarters = np.zeros((len(state), 2 * self.tiles[0], 2 * self.tiles[1]), bool)
-        find = partial(find_disagreement, self.layout, state, quarters)
-        share(find, len(state), self._threads_for(state.size))
-        return quarters
+    def _patches(self, state: Words, differ: NDArray[np.bool_], margin: int) -> NDArray[np.bool_]:
+        """The (stack, column, row) tiles within `margin` of a disagreement. Updates `differ`."""
+        rows, cols = self.plan.rows, self.plan.cols
+        shape = self.layout.slots, cols.outside - WORD + int(cols.sizes[-1])
+        rims = tuple(self.rim * (axis.count < axis.total) for axis in (rows, cols))
+        tiles = np.zeros((len(state), *self.tiles), bool)
+        mark = partial(mark_patches, self.layout, state, shape, rims, margin, tiles, differ)
+        share(mark, len(state), self._threads_for(state.size))
+        return tiles
 
     def _rerun(self, state: Words, moved: NDArray[np.bool_], seed: int, groups: Places, horizon: int) -> None:
         """Rerun some tiles in place, with those around them pinned, and keep the tighter bounds."""
-        (stack, word, tile), halo = np.nonzero(surround(moved, 1)), self.layout.halo
+        stack, word, tile = np.nonzero(surround(moved))
         tiles, read = state.reshape(*state.shape[:3], -1, TILE_WORDS), (stack, slice(None), word, tile + 1)
         before = tiles[read]
         tiles[read] = self.extremes[word, None]
-        state[..., halo[:, 0]] = state[..., halo[:, 1]]
+        copy_halo(self.layout.halo, state)
         bases, uncounted = groups[:, None] * self.plan.places, np.full((len(state), 1), -1)
         self._run(state, bases, strips_of(moved), seed, horizon, horizon, False, uncounted)
         after = tiles[read]
@@ -156,7 +166,7 @@ class PlaneKernel(Kernel):
         when = np.uint64(seed), np.uint64(time_of(self.plan.purpose, sweep))
 
         def columns(phase: int, start: int, stop: int) -> None:
-            move_stack(self._spare(), *when, phase, self.everywhere[start:stop])
+            move_stack(self._spare(), *when, phase, False, self.everywhere[start:stop])
 
         for phase in range(self.plan.phases):
             share(partial(columns, phase), self.plan.cols.count, self.threads, pieces_each=2)

@@ -13,9 +13,11 @@ a *halo*: a copy, renewed after each update. Slot 0 and one extra column never c
 outside of a window. Short grids are stacked, several samples to a column.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpusamp.devices import check_memory
 from gpusamp.sampling.engines.cpu.batch import Ints, Places, Words
@@ -34,6 +36,8 @@ STACK_WORDS = 2**17
 """Stacks are shorter, down to one tile, if a plane would pass this many words: a stack moves as a whole."""
 BYTES_PER_ROW, BYTES_PER_WORD = 150, 1800
 """Bounds on the memory of laying a grid out, for each of its rows and each word of a row."""
+KEPT_BYTES = 2**20
+"""The last few layouts are kept if they need less than this: making one takes as long as a small sample."""
 
 
 class Column(NamedTuple):
@@ -53,10 +57,12 @@ class Layout(NamedTuple):
     phases: int
     span: int
     """How many slots of a column are updated: all but its first and last tile."""
+    slots: int
+    """How many of those it takes to reach the last row."""
     rows: Ints
     """(sample in the stack, row): where in a column the word of its even faces is."""
     halo: Ints
-    """Rows (where a halo word is, where the word that it copies is)."""
+    """Rows (where a halo row's word of even faces is, where the word that it copies is)."""
     owned: Words
     """For each sample of the stack, a column of masks: the lower chain's bits in its rows."""
     seam_rows: Words
@@ -77,18 +83,29 @@ def _index(slot: Ints, words_each: int = 2) -> Ints:
     )
 
 
+def copy_halo(halo: Ints, columns: NDArray) -> None:
+    """Renew the halo of every column, along the last axis."""
+    target, source = np.concatenate([halo, halo + LANES]).T
+    columns[..., target] = columns[..., source]
+
+
 def lay_out(plan: PlanePlan) -> tuple[Layout, Ints]:
     """The layout of a stack, and what each word of a column holds: (face parity, row position), flat."""
-    rows = plan.rows
-    needed = BYTES_PER_ROW * rows.length + BYTES_PER_WORD * plan.cols.count
+    needed = BYTES_PER_ROW * plan.rows.length + BYTES_PER_WORD * plan.cols.count
     check_memory("the layout of this grid", needed, "take it in windows")
+    return _kept_layout(plan) if needed < KEPT_BYTES else _new_layout(plan)
+
+
+def _new_layout(plan: PlanePlan) -> tuple[Layout, Ints]:
+    rows = plan.rows
     # Leave room for two halo rows after the last band, and after a short one in the middle of a window.
     ends = np.append(rows.sizes[:-1] < BAND, True)
     room = np.where(ends, (rows.sizes + 2 + QUAD - 1) // QUAD * QUAD, BAND)
     stacked = max(1, min(max(STACK_WORDS // plan.cols.count, TILE_ROWS), STACK_ROWS) // int(room.sum()))
     room = np.tile(room, stacked)
     first = (TILE_ROWS + np.cumsum(room) - room).reshape(stacked, -1)
-    span = int(first[-1, -1] + rows.sizes[-1] - 1) // TILE_ROWS * TILE_ROWS
+    used = int(first[-1, -1] + rows.sizes[-1]) - TILE_ROWS
+    span = -(-used // TILE_ROWS) * TILE_ROWS
     height, sample = 2 * span + 2 * TILE_WORDS, np.arange(stacked)[:, None]
 
     positions = rows.position(rows.cells)
@@ -99,11 +116,10 @@ def lay_out(plan: PlanePlan) -> tuple[Layout, Ints]:
     beside = _index(np.concatenate([first - 1, first + rows.sizes], axis=1)).ravel()
     copied = at_position[:, np.concatenate([rows.before, rows.after])].ravel()
     halo = np.column_stack([beside, copied])[beside != copied]
-    halo = np.concatenate([halo, halo + LANES])
 
     sources = rows.outside + np.arange(height) // LANES % 2 * (rows.outside + 1)
     sources[at], sources[at + LANES] = positions, positions + rows.outside + 1
-    sources[halo[:, 0]] = sources[halo[:, 1]]
+    copy_halo(halo, sources)
     owned, seam_rows = aligned((stacked, height), np.zeros), aligned((span,), np.zeros)
     owned[sample, at] = owned[sample, at + LANES] = EVEN_BITS
     seam_rows[_index(slots[:, rows.cells == rows.seam] - TILE_ROWS, words_each=1)] = ONES
@@ -111,7 +127,10 @@ def lay_out(plan: PlanePlan) -> tuple[Layout, Ints]:
     quads[0, (slots - TILE_ROWS) // QUAD], quads[1, (slots - TILE_ROWS) // QUAD] = sample, rows.cells // QUAD
     places = (plan.cols.segments * plan.quads).astype(np.uint64)
     columns = _columns(plan, height)
-    return Layout(plan.phases, span, at, halo, owned, seam_rows, columns, quads, places), sources
+    return Layout(plan.phases, span, used, at, halo, owned, seam_rows, columns, quads, places), sources
+
+
+_kept_layout = lru_cache(maxsize=8)(_new_layout)
 
 
 def _columns(plan: PlanePlan, height: int) -> Ints:

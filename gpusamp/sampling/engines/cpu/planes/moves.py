@@ -3,7 +3,7 @@
 Write `some[j]` for "some neighbour is at least j" and `every[j]` for "every neighbour is". A face must
 reach j if `some[j+1]`, and may reach j only if `every[j-1]`. In between, the random bits decide.
 
-`origin` is the first word of a tile. These functions are inlined with constant parities and flags,
+`origin` is the first word of a tile. These functions are inlined with constant parities, flags and `k`,
 which the compiler folds away.
 """
 
@@ -11,6 +11,7 @@ from numba import uint32
 
 from gpusamp.sampling.engines.cpu.batch import Words
 from gpusamp.sampling.engines.cpu.planes.layout import EVEN_BITS, LANES, ONES, TILE_ROWS, TILE_WORDS, Column
+from gpusamp.sampling.engines.cpu.planes.strips import Strip
 from gpusamp.sampling.engines.cpu.simd import Vec, any_set, concatenate, inline, load, shuffle, splat, store
 
 _one_up = shuffle([15, *range(24, 31), *range(16, 24)])
@@ -64,13 +65,15 @@ def _layer(
 
 
 @inline
-def layer(stack: Words, top: int, coins: Words, column: Column, ends: tuple[bool, bool]) -> None:
-    """plane[j] = any(plane[j+1] nearby) | coin & all(plane[j-1] nearby), from the tile at `top` down.
+def layer(
+    stack: Words, start: int, coins: Words, strip: Strip, column: Column, ends: tuple[bool, bool]
+) -> None:
+    """plane[j] = any(plane[j+1] nearby) | coin & all(plane[j-1] nearby), in the column from `start`.
 
     `ends` says whether the plane is the lowest, and whether it is the highest.
     """
-    for at in range(0, len(coins), TILE_ROWS):
-        origin = top + 2 * at
+    for tile in range((strip.bottom - strip.top) // TILE_ROWS):
+        at, origin = strip.offset + tile * TILE_ROWS, start + 2 * strip.top + (tile + 1) * TILE_WORDS
         even = concatenate(
             _layer(stack, origin, coins, at, 0, 0, column, ends),
             _layer(stack, origin, coins, at, 0, 1, column, ends),
@@ -85,8 +88,9 @@ def layer(stack: Words, top: int, coins: Words, column: Column, ends: tuple[bool
 @inline
 def _resample(
     stack: Words,
+    k: int,
     origin: int,
-    dice: tuple[Words, Words],
+    random: Words,
     at: int,
     row: int,
     col: int,
@@ -95,9 +99,9 @@ def _resample(
 ) -> None:
     """With two choices the coin decides. With three, `middle` overrules it: the face takes the middle one."""
     plane, own = stack.shape[1] * stack.shape[2], (2 * row + col) * LANES
-    coin, middle = _for_both_chains(dice[0], at, col), _for_both_chains(dice[1], at, col)
+    coin, middle = _for_both_chains(random, at, col), _for_both_chains(random[1], at, col)
     may, reached = splat(uint32(ONES), LANES), coin
-    for _ in range(len(stack) - 1):
+    for _ in range(k - 1):
         every = _around(stack, origin, row, col, column)[1]
         must = _around(stack, origin + plane, row, col, column)[0]
         new = must | may & (reached | middle & every)
@@ -110,23 +114,26 @@ def _resample(
 @inline
 def heat_bath(
     stack: Words,
-    top: int,
-    dice: tuple[Words, Words],
+    k: int,
+    random: Words,
+    strip: Strip,
     column: Column,
     colour: int,
     seam_rows: Words,
     late: bool,
 ) -> None:
     """Resample the faces with row + column of this parity: those on one seam if `late`, else the others."""
-    for at in range(0, len(dice[0]), TILE_ROWS):
-        origin = top + 2 * at
+    start = strip.word * stack.shape[2] + TILE_WORDS
+    for tile in range((strip.bottom - strip.top) // TILE_ROWS):
+        at, slot = strip.offset + tile * TILE_ROWS, strip.top + tile * TILE_ROWS
+        origin = start + 2 * slot
         even = splat(uint32(_faces(colour, column)), LANES)
         odd = splat(uint32(_faces(1 - colour, column)), LANES)
         if column.seam >= 0:
             flip = 0 if late else ONES
-            even &= load(seam_rows, at, LANES) ^ flip ^ column.seam * (1 - colour)
-            odd &= load(seam_rows, at + LANES, LANES) ^ flip ^ column.seam * colour
+            even &= load(seam_rows, slot, LANES) ^ flip ^ column.seam * (1 - colour)
+            odd &= load(seam_rows, slot + LANES, LANES) ^ flip ^ column.seam * colour
             if not any_set(even | odd):
                 continue
-        _resample(stack, origin, dice, at, 0, colour, column, even)
-        _resample(stack, origin, dice, at + LANES, 1, 1 - colour, column, odd)
+        _resample(stack, k, origin, random, at, 0, colour, column, even)
+        _resample(stack, k, origin, random, at + LANES, 1, 1 - colour, column, odd)

@@ -3,20 +3,21 @@
 from typing import Any
 
 import numpy as np
-from numba import int8, int64, none, uint32, uint64
+from numba import int8, int64, none, uint64
 from numba.extending import overload
 from numpy.typing import NDArray
 
 from gpusamp.sampling.engines.cpu.batch import Batch, Ints, Places, Words
 from gpusamp.sampling.engines.cpu.philox import fill_by_word
 from gpusamp.sampling.engines.cpu.planes.dice import roll
-from gpusamp.sampling.engines.cpu.planes.layout import EVEN_BITS, LANES, TILE_WORDS, Column, Layout
+from gpusamp.sampling.engines.cpu.planes.disagreement import NOWHERE, tally
+from gpusamp.sampling.engines.cpu.planes.layout import EVEN_BITS, LANES, Column, Layout
 from gpusamp.sampling.engines.cpu.planes.moves import heat_bath, layer
+from gpusamp.sampling.engines.cpu.planes.strips import Strip
 from gpusamp.sampling.engines.cpu.simd import (
-    Vec,
-    any_set,
     bits_of,
     inline,
+    inlined_kernel,
     kernel,
     lane,
     load,
@@ -25,77 +26,99 @@ from gpusamp.sampling.engines.cpu.simd import (
     store_first,
 )
 from gpusamp.sampling.philox import SWEEP
+from gpusamp.sampling.plans.planes import QUAD
 
-_QUARTERS = np.array(
-    [bits * (np.arange(TILE_WORDS) // 4 % 2 == half) for bits in (0xFFFF, 0xFFFF0000) for half in (0, 1)],
-    np.uint32,
-)
+_COLUMN_FIELDS, _STRIP_FIELDS = len(Column._fields), len(Strip._fields)
+
+
+@inline
+def _entry(table: Ints, index: int) -> int:
+    """`table.ravel()[index]`, without the arithmetic of strides and negative indices."""
+    return lane(load(table, index, 1), 0)
+
+
+@inline
+def _strip(strips: Ints, index: int) -> Strip:
+    row = load(strips, index * _STRIP_FIELDS, _STRIP_FIELDS)
+    return Strip(lane(row, 0), lane(row, 1), lane(row, 2), lane(row, 3))
 
 
 @inline
 def _column(layout: Layout, word: int) -> tuple[Column, Column, bool]:
     """Returns a column, a copy with the constant shifts of an inner column, and whether the copy is right."""
-    table = layout.columns
-    column = Column(
-        table[word, 0], table[word, 1], table[word, 2], table[word, 3], table[word, 4], table[word, 5]
-    )
-    is_plain = column.west_shift == 0 and column.east_shift == 0 and column.last == 31
+    row = load(layout.columns, word * _COLUMN_FIELDS, _COLUMN_FIELDS)
+    column = Column(lane(row, 0), lane(row, 1), lane(row, 2), lane(row, 3), lane(row, 4), lane(row, 5))
+    is_plain = column.west_shift | column.east_shift | column.last ^ 31 == 0
     return column, Column(column.west, int64(0), column.east, int64(0), int64(31), int64(-1)), is_plain
 
 
 @inline
 def _renew_halo(halo: Ints, stack: Words, column: int) -> None:
+    """Copy the words of the even and of the odd faces, for each halo row."""
     for i in range(len(halo)):
-        store(stack, column + halo[i, 0], load(stack, column + halo[i, 1], 1))
+        target, source = column + _entry(halo, 2 * i), column + _entry(halo, 2 * i + 1)
+        store(stack, target, load(stack, source, 1))
+        store(stack, target + LANES, load(stack, source + LANES, 1))
 
 
 @inline
-def _layers(layout: Layout, stack: Words, random: Words, phase: int, strip: Ints) -> None:
-    (k, words, height), end = stack.shape, strip[3] + strip[2] - strip[1]
-    word, top, coins = strip[0], TILE_WORDS + 2 * strip[1], random[0, strip[3] : end]
-    column, plain, is_plain = _column(layout, word)
+def _layers(layout: Layout, stack: Words, k: int, random: Words, phase: int, strip: Strip) -> None:
+    coins, (column, plain, is_plain) = random[phase], _column(layout, strip.word)
     for plane in range(phase, k, 2):
-        start, ends = (plane * words + word) * height, (plane == 0, plane == k - 1)
+        start, ends = (plane * stack.shape[1] + strip.word) * stack.shape[2], (plane == 0, plane == k - 1)
         if is_plain and ends == (True, False):
-            layer(stack, start + top, coins, plain, (True, False))
+            layer(stack, start, coins, strip, plain, (True, False))
         elif is_plain and ends == (False, True):
-            layer(stack, start + top, coins, plain, (False, True))
+            layer(stack, start, coins, strip, plain, (False, True))
         elif is_plain and ends == (False, False):
-            layer(stack, start + top, coins, plain, (False, False))
+            layer(stack, start, coins, strip, plain, (False, False))
         else:
-            layer(stack, start + top, coins, column, ends)
+            layer(stack, start, coins, strip, column, ends)
         _renew_halo(layout.halo, stack, start)
 
 
 @inline
-def _heat_bath(layout: Layout, stack: Words, random: Words, phase: int, strip: Ints) -> None:
-    (k, words, height), end = stack.shape, strip[3] + strip[2] - strip[1]
-    word, dice = strip[0], (random[0, strip[3] : end], random[1, strip[3] : end])
-    top, seam_rows = word * height + TILE_WORDS + 2 * strip[1], layout.seam_rows[strip[1] :]
-    column, plain, is_plain = _column(layout, word)
+def _heat_bath(layout: Layout, stack: Words, k: int, random: Words, phase: int, strip: Strip) -> None:
+    column, plain, is_plain = _column(layout, strip.word)
     if not is_plain or column.seam >= 0:
-        heat_bath(stack, top, dice, column, phase & 1, seam_rows, phase >= 2)
+        heat_bath(stack, k, random, strip, column, phase & 1, layout.seam_rows, phase >= 2)
     elif phase == 0:
-        heat_bath(stack, top, dice, plain, 0, seam_rows, False)
+        heat_bath(stack, k, random, strip, plain, 0, layout.seam_rows, False)
     else:
-        heat_bath(stack, top, dice, plain, 1, seam_rows, False)
+        heat_bath(stack, k, random, strip, plain, 1, layout.seam_rows, False)
     for plane in range(k):
-        _renew_halo(layout.halo, stack, (plane * words + word) * height)
+        _renew_halo(layout.halo, stack, (plane * stack.shape[1] + strip.word) * stack.shape[2])
 
 
 def _dynamics(
-    layout: Layout, stack: Words, random: Words, phase: int, strip: Ints, spare: Words | None
+    layout: Layout, stack: Words, k: int, random: Words, phase: int, strip: Strip, spare: Words | None
 ) -> None:
     """`_layers` or `_heat_bath`, chosen by the type of `spare`, so that only the one in use is compiled."""
 
 
 @overload(_dynamics, jit_options={"forceinline": True, "_nrt": False}, strict=False)
-def _choose_dynamics(layout: Any, stack: Any, random: Any, phase: Any, strip: Any, spare: Any) -> Any:
+def _choose_dynamics(layout: Any, stack: Any, k: Any, random: Any, phase: Any, strip: Any, spare: Any) -> Any:
     chosen = _layers if spare == none else _heat_bath
-    return lambda layout, stack, random, phase, strip, spare: chosen(layout, stack, random, phase, strip)
+    return lambda layout, stack, k, random, phase, strip, spare: chosen(
+        layout, stack, k, random, phase, strip
+    )
 
 
-@kernel
+@inline
+def _move_strip(
+    layout: Layout, stack: Words, random: Words, phase: int, strip: Strip, spare: Words | None
+) -> None:
+    """The usual k gets its own copies of the moves, without the loops over planes."""
+    k = len(stack)
+    if k == 2 and phase == 0:
+        _dynamics(layout, stack, int64(2), random, int64(0), strip, spare)
+    elif k == 2 and phase == 1:
+        _dynamics(layout, stack, int64(2), random, int64(1), strip, spare)
+    else:
+        _dynamics(layout, stack, k, random, phase, strip, spare)
+
+
+@inlined_kernel
 def move(
     layout: Layout,
     stack: Words,
@@ -106,20 +129,38 @@ def move(
     seed: int,
     time: int,
     phase: int,
+    and_next: bool,
     strips: Ints,
 ) -> None:
-    """One phase of a sweep, on these consecutive strips.
+    """One phase of a sweep on these consecutive strips, and the phase after it if `and_next`.
 
-    `random` has a row for the coins and one for the middles. Only the heat-bath needs those, and `spare`
-    words to make them: for `layers` that is None.
+    A column of words reads only itself and the two beside it. So the second phase trails the first by one
+    column, while that is still in the cache. It leaves column 0 to the end, as the last column is beside it.
+
+    `random` has a row of coins for each phase of `layers`. For the heat-bath it has the coins and the
+    middles, which take `spare` words to make: for `layers` that is None.
     """
-    first, last = strips[0, 3] // 4, (strips[-1, 3] + strips[-1, 2] - strips[-1, 1]) // 4
-    if spare is None or phase == 0:
-        fill_by_word(random[0, 4 * first :], places, first, last, near, seed, time + uint64(phase))
-        if spare is not None:
-            roll(random[1], places, first, last, near, seed, time, spare)
-    for i in range(len(strips)):
-        _dynamics(layout, stack, random, phase, strips[i], spare)
+    count = len(strips)
+    first, last = strips[0, 3] // QUAD, (strips[-1, 3] + strips[-1, 2] - strips[-1, 1]) // QUAD
+    if spare is None:
+        for draw in range(phase, phase + 1 + and_next):
+            fill_by_word(random[draw, QUAD * first :], places, first, last, near, seed, time + uint64(draw))
+    elif phase == 0:
+        fill_by_word(random[0, QUAD * first :], places, first, last, near, seed, time)
+        roll(random[1], places, first, last, near, seed, time, spare)
+
+    leading = trailing = 0
+    while trailing < count and _strip(strips, trailing).word == 0:
+        trailing += 1
+    for _ in range(count + count * and_next):
+        trailing = trailing if trailing < count else 0
+        strip, now = _strip(strips, trailing), phase + 1
+        if and_next and (leading == count or strip.word + 1 < _strip(strips, leading).word):
+            trailing += 1
+        else:
+            strip, now = _strip(strips, leading), phase
+            leading += 1
+        _move_strip(layout, stack, random, now, strip, spare)
 
 
 @kernel
@@ -137,53 +178,6 @@ def locate(layout: Layout, bases: Places, strips: Ints, places: Words) -> bool:
     return spread == 0
 
 
-@inline
-def _disagreement(layout: Layout, stack: Words, sample: int, word: int, tile: int) -> Vec:
-    """The faces of a tile, counted from the margin, at which the chains of one sample differ."""
-    difference = splat(uint32(0), TILE_WORDS)
-    for plane in range(len(stack)):
-        both = load(stack[plane, word], tile * TILE_WORDS, TILE_WORDS)
-        difference |= both ^ both >> 1
-    return difference & load(layout.owned[sample], tile * TILE_WORDS, TILE_WORDS)
-
-
-@inline
-def _differ(layout: Layout, stack: Words, sample: int) -> bool:
-    for word in range(len(layout.columns)):
-        for tile in range(layout.rows[sample, 0] // TILE_WORDS, layout.rows[sample, -1] // TILE_WORDS + 1):
-            if any_set(_disagreement(layout, stack, sample, word, tile)):
-                return True
-    return False
-
-
-@kernel
-def find_disagreement(
-    layout: Layout, state: Words, quarters: NDArray[np.bool_], start: int, stop: int
-) -> None:
-    """Mark in `quarters`, (stack, column, row), the quarters of tiles in which the chains differ."""
-    for i in range(start, stop):
-        for word in range(quarters.shape[1] // 2):
-            for tile in range(quarters.shape[2] // 2):
-                faces = _disagreement(layout, state[i], 0, word, tile + 1)
-                for quarter in range(4 if any_set(faces) else 0):
-                    marked = any_set(faces & load(_QUARTERS, quarter * TILE_WORDS, TILE_WORDS))
-                    quarters[i, 2 * word + quarter // 2, 2 * tile + quarter % 2] = marked
-
-
-@kernel
-def tally(layout: Layout, stack: Words, sweep: int, apart: Ints) -> bool:
-    """Count this sweep for the samples whose chains still differ, and say whether any do.
-
-    A sample whose `apart` is below `sweep` has met, and is skipped. So -1 turns the count off.
-    """
-    some = False
-    for sample in range(len(apart)):
-        if apart[sample] == sweep and _differ(layout, stack, sample):
-            apart[sample] += 1
-            some = True
-    return some
-
-
 @kernel
 def run(
     layout: Layout, batch: Batch, strips: Ints, own_strips: Ints, places: Words, spare: Words | None
@@ -192,12 +186,13 @@ def run(
     state, bases, random, seed, time, sweeps, until_met, apart = batch
     for i in range(len(state)):
         stack, moved = state[i], strips[own_strips[i, 0] : own_strips[i, 1]]
-        near = locate(layout, bases[i], moved, places)
+        near, found = locate(layout, bases[i], moved, places), int64(NOWHERE)
         for sweep in range(sweeps if len(moved) else 0):
             now = time - uint64(sweep * SWEEP)
-            for phase in range(layout.phases):
-                move(layout, stack, places, near, random, spare, seed, now, phase, moved)
-            if not tally(layout, stack, sweep, apart[i]) and until_met:
+            for phase in range(0, layout.phases, 2):
+                move(layout, stack, places, near, random, spare, seed, now, phase, layout.phases > 1, moved)
+            found = tally(layout, stack, sweep, apart[i], found)
+            if found == NOWHERE and until_met:
                 break
 
 
