@@ -103,12 +103,32 @@ class Stencil:
         needed = 8 * dtype.itemsize * self.grid.rows * self.grid.cols
         check_memory(f"the heights of the {self.grid}", needed, "take a smaller one")
         lower, upper = np.full(self.shape, least, dtype), np.full(self.shape, most, dtype)
-        if self.rim is not None:
-            rim = self.grid.on_rim(*self._sites)
-            lower[rim] = upper[rim] = self.rim
-        row, col, height = self.pin_table.T
-        lower[row, col] = upper[row, col] = height
+        rows, cols, heights = self.fixed_sites(*map(np.arange, self.shape))
+        lower[rows, cols] = upper[rows, cols] = heights
         return lower, upper
+
+    def fixed_sites(self, rows: Ints, cols: Ints) -> Ints:
+        """The fixed sites in these consecutive rows and columns, which may wrap around a torus.
+
+        The result has three rows: their indices in `rows`, those in `cols`, and their heights.
+        """
+        pins = np.column_stack(
+            [(self.pin_table[:, :2] - (rows[0], cols[0])) % self.shape, self.pin_table[:, 2]]
+        )
+        found = [pins[(pins[:, 0] < len(rows)) & (pins[:, 1] < len(cols))]]
+        if self.rim is not None:
+            ends = [
+                np.flatnonzero((cells == 0) | (cells == side - 1))
+                for cells, side in zip((rows, cols), self.shape, strict=True)
+            ]
+            for lines in (ends[0], np.arange(len(cols))), (np.arange(len(rows)), ends[1]):
+                sites = np.stack(np.meshgrid(*lines, [self.rim]), axis=-1).reshape(-1, 3)
+                found.append(sites[self.grid.on_rim(rows[sites[:, 0]], cols[sites[:, 1]])])
+        table = np.concatenate(found)
+        first = np.unique(table[:, 0] * len(cols) + table[:, 1], return_index=True)[
+            1
+        ]  # pins override the rim
+        return table[first].T
 
     @cached_property
     def extremes(self) -> tuple[NDArray, NDArray]:
@@ -151,11 +171,15 @@ class Stencil:
 
     def _greatest_below(self, heights: NDArray) -> NDArray:
         """Lower `heights` in place until no site is more than `step` above a neighbour."""
-        joined = {step: self.grid.has_neighbour(*self._sites, step) for step in self.grid.steps}
+        lacking = {
+            step: np.flatnonzero(~self.grid.has_neighbour(*self._sites, step)) for step in self.grid.steps
+        }
         while True:
             before = heights.copy()
-            for step, where in joined.items():
-                np.minimum(heights, _at_offset(heights, step) + self.step, out=heights, where=where)
+            for step, sites in lacking.items():
+                limit = _at_offset(heights, step) + self.step
+                limit.ravel()[sites] = heights.ravel()[sites]
+                np.minimum(heights, limit, out=heights)
             if np.array_equal(before, heights):
                 return heights
 

@@ -110,18 +110,21 @@ class SublatticeWords:
 
     def _spread(self, values: NDArray) -> NDArray:
         """Rearrange a value for each covered site to (sublattice, size, bit), with zeros in between."""
-        padded = np.zeros((2 * self.span, STRIPE * self.stripes), values.dtype)
-        for rows, cols in product(_runs(self.rows), _runs(self.cols)):
-            padded[rows[1], cols[1]] = values[rows[0], cols[0]]
-        spread = np.zeros((4, self.size, WORD), values.dtype)
-        for sublattice, (row, col) in enumerate(np.ndindex(2, 2)):
-            target = spread[sublattice, : self.stripes * self.span].reshape(self.stripes, self.span, WORD)
-            target[:] = padded[row::2, col::2].reshape(self.span, self.stripes, WORD).swapaxes(0, 1)
-        return spread
+        spread = np.zeros((4 * self.pitch, WORD), values.dtype)
+        spread[self.row_words[:, None] + self.col_words, self.col_bits] = values
+        return spread.reshape(4, self.pitch, WORD)[:, self.margin : -self.margin]
 
     def _pack(self, bits: NDArray[np.bool_]) -> Words:
         """A bit for each covered site, as (sublattice, size) words."""
-        return _words(self._spread(bits))
+        padded = np.zeros((2 * self.span, STRIPE * self.stripes), bool)
+        for rows, cols in product(_runs(self.rows), _runs(self.cols)):
+            padded[rows[1], cols[1]] = bits[rows[0], cols[0]]
+        lines = np.packbits(padded, bitorder="little").view("<u8").reshape(self.span, 2, self.stripes)
+        return self._padded(_by_parity(lines).transpose(2, 0, 3, 1))
+
+    def _padded(self, words: Words) -> Words:
+        """From (row parity, column parity, stripe, word in the stripe) to (sublattice, size)."""
+        return np.pad(words.reshape(4, -1), [(0, 0), (0, self.size - self.stripes * self.span)])
 
     def _col_masks(self, cols: NDArray[np.bool_]) -> Words:
         """A bit for each covered column, as (parity, stripe) words."""
@@ -133,8 +136,7 @@ class SublatticeWords:
         """`_pack(rows[:, None] & cols)`, without a byte for each site."""
         chosen = np.zeros(2 * self.span, bool)
         chosen[self.rows] = rows
-        words = (chosen.reshape(-1, 2).T[:, None, None] * self._col_masks(cols)[..., None]).reshape(4, -1)
-        return np.pad(words, [(0, 0), (0, self.size - words.shape[1])])
+        return self._padded(chosen.reshape(-1, 2).T[:, None, None] * self._col_masks(cols)[..., None])
 
     def _directions(self) -> tuple[Ints, Words]:
         """Where the neighbours of a word are, and the (sublattice, direction, size) sites that lack one.
@@ -221,6 +223,15 @@ def _halos(axis: Axis, positions: Ints) -> list[tuple[Ints, Ints]]:
 def _words(bits: NDArray) -> Words:
     """Pack the last axis, which has 32 bits."""
     return np.packbits(bits.ravel(), bitorder="little").view("<u4").reshape(bits.shape[:-1])
+
+
+def _by_parity(lines: NDArray[np.uint64]) -> Words:
+    """The even and the odd bits of 64-bit words, along a new first axis."""
+    bits = np.array([lines, lines >> 1])
+    for run in 1, 2, 4, 8, 16:
+        bits &= (2**64 - 1) // (2**run + 1)  # alternate runs of ones and of zeros
+        bits |= bits >> run
+    return bits.astype(np.uint32)
 
 
 def _whole_vectors(words: int) -> int:

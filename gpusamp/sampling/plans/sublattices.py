@@ -53,6 +53,10 @@ MIN_AUTO_SITES = {"heat-bath": 512, "layers": 4096}
 """With fewer sites, a batch is faster on tables, which move 4 or 128 samples side by side."""
 MIN_AUTO_SIDE, MAX_TABLE_SITES = 12, 2**20
 """So is a more slender grid, which leaves most of its words empty, unless its tables would be large."""
+MIN_COUPLED_SITES = 36
+"""Tables of energies are much slower than those of constraints, and win only below this size."""
+MAX_TILED_TRIANGULAR_K = 3
+"""With six neighbours, k-heights are as slow to coalesce as those of a higher k with four."""
 SCRATCH_PLANES = 12
 """An allowance in the memory of a sample, for masks and coins."""
 
@@ -109,6 +113,8 @@ class SublatticePlan(Plan):
         if cls.obstacle(model, dynamics):
             return False
         sites = math.prod(model.shape)
+        if model.interacts:  # no other kernel moves the layers of interacting heights
+            return sites >= MIN_COUPLED_SITES or dynamics == "layers"
         is_wide = min(model.shape) >= MIN_AUTO_SIDE and sites >= MIN_AUTO_SITES[dynamics]
         return is_wide or sites > MAX_TABLE_SITES
 
@@ -172,7 +178,8 @@ class SublatticePlan(Plan):
 
     @property
     def tiles_pay(self) -> bool:
-        return self.k <= MAX_TILED_K and not self.coupling  # a coupling can carry order to any distance
+        most = MAX_TILED_TRIANGULAR_K if self.stencil.grid.lattice == "triangular" else MAX_TILED_K
+        return self.k <= most and not self.coupling  # a coupling can carry order to any distance
 
     @property
     def origin(self) -> tuple[int, int]:
@@ -214,16 +221,9 @@ class SublatticePlan(Plan):
     @cached_property
     def fixed(self) -> NDArray[np.int8]:
         """For each covered site, the level at which it is fixed, or `FREE`."""
-        stencil, rows, cols = self.stencil, self.rows.cells, self.cols.cells
         levels = np.full(self.shape, FREE, np.int8)
-        if stencil.rim is not None:
-            for line in np.flatnonzero((rows == 0) | (rows == self.rows.side - 1)):
-                levels[line, stencil.grid.on_rim(rows[line], cols)] = stencil.rim - self.least
-            for line in np.flatnonzero((cols == 0) | (cols == self.cols.side - 1)):
-                levels[stencil.grid.on_rim(rows, cols[line]), line] = stencil.rim - self.least
-        sites = (stencil.pin_table[:, :2] - self.origin) % stencil.shape
-        covered = (sites < self.shape).all(axis=1)
-        levels[tuple(sites[covered].T)] = stencil.pin_table[covered, 2] - self.least
+        rows, cols, heights = self.stencil.fixed_sites(self.rows.cells, self.cols.cells)
+        levels[rows, cols] = heights - self.least
         return levels
 
     @property
