@@ -104,11 +104,10 @@ def test_extreme_thresholds_are_monotone_and_never_certain():
 
 
 @pytest.mark.parametrize("dynamics", ["heat-bath", "layers"])
-def test_the_explicit_chain_is_one_sweep_of_the_kernel(monkeypatch, dynamics):
+def test_the_explicit_chain_is_one_sweep_of_the_kernel(dynamics):
     model = gs.KHeights(gs.triangular_torus(3, 3), 2, {(1, 2): 1}).weighted(1.3)
     plan = make_plan(model, dynamics, "sublattices")
-    monkeypatch.setattr(chains, "make_plan", lambda *_: plan)
-    chain = chains.chain(model, dynamics)
+    chain = chains.chain(model, dynamics, kernel="sublattices")
     row = chain.matrix.toarray()[-1]
     law = {state.astype(np.int8).tobytes(): p for state, p in zip(chain.states, row, strict=True) if p}
     assert_fits(trace(plan, "cpu", samples=range(5000), sweeps=[1], heights=chain.states[-1])[0], law)
@@ -185,3 +184,17 @@ def test_an_unfinished_store_resumes_on_its_own_kernel(tmp_path):
     assert gs.sample_to_store(model, path, 8, seed=1, kernel="integers", shard=(0, 2)).missing
     assert gs.sample_to_store(model, path, 8, seed=1).kernel == "integers"
     assert np.array_equal(gs.load(path).heights, gs.sample(model, 8, seed=1, kernel="integers").heights)
+
+
+def test_auto_takes_tables_only_for_small_or_slender_grids():
+    def kernel(grid, dynamics="heat-bath"):
+        return make_plan(gs.KHeights(grid, 2).weighted(0.9), dynamics).name
+
+    assert kernel(gs.torus(16, 16)) == kernel(gs.grid(200, 4)) == "integers"
+    assert kernel(gs.torus(32, 32)) == kernel(gs.grid(SIDE, 4)) == "sublattices"
+    assert (kernel(gs.torus(32, 32), "layers"), kernel(gs.torus(64, 64), "layers")) == (
+        "parity",
+        "sublattices",
+    )
+    assert make_plan(gs.Ising(gs.torus(8, 8), 0.3), "heat-bath").name == "sublattices"
+    assert make_plan(gs.Surface(gs.torus(3, 3), [0, 0.3], 0, 4), "layers").name == "sublattices"
