@@ -209,7 +209,7 @@ class Stencil:
             worst = excess.argmax()
             low, high = sorted((first[worst], second[worst]), key=heights.__getitem__)
             path = self._path(sites[low], sites[high])
-            ends = (divmod(path[end], self.grid.cols) for end in (0, -1))
+            ends = divmod(path[0], self.grid.cols), divmod(path[-1], self.grid.cols)
             raise conflict(heights[low], heights[high], *ends, path)
 
     def _nearest_rim(self) -> Ints:
@@ -234,7 +234,8 @@ class Stencil:
         """The numbers of the sites on a shortest path."""
         path = [start]
         for _ in range(self.grid.distance(start, end)):
-            steps = [step for step in self.grid.steps if self.grid.has_neighbour(*path[-1], step)]
+            row, col = path[-1]
+            steps = [step for step in self.grid.steps if self.grid.has_neighbour(row, col, step)]
             neighbours = (path[-1] + steps) % self.shape
             path.append(neighbours[self.grid.distance(neighbours, end).argmin()])
         return tuple((np.array(path) @ [self.grid.cols, 1]).tolist())

@@ -76,8 +76,10 @@ class KHeights(Model):
 
     @cached_property
     def stencil(self) -> Stencil | None:
+        if self.place.grid is None:
+            return None
         pins: Any = self.fixed or {}
-        return self.place.grid and Stencil(self.place.grid, (0, 0), 0, self.k, self.boundary, pins)
+        return Stencil(self.place.grid, (0, 0), 0, self.k, self.boundary, pins)
 
     @property
     def shape(self) -> tuple[int, ...]:

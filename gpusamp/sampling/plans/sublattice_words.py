@@ -90,12 +90,11 @@ class SublatticeWords:
 
     def state(self, heights: NDArray | None) -> Words:
         """Both chains as (plane, chain, 4 * pitch) words: at `heights`, or else at the extremes."""
-        words = np.zeros((self.plan.k, 2, 4, self.pitch), np.uint32)
-        inner = words[..., self.margin : -self.margin]
+        words = np.zeros((self.plan.k, 2, 4 * self.pitch), np.uint32)
+        inner = words.reshape(self.plan.k, 2, 4, self.pitch)[..., self.margin : -self.margin]
         lower, upper = self.plan.start(heights)
         for plane in range(self.plan.k):
             inner[plane] = self._pack(lower > plane), self._pack(upper <= plane)
-        words = words.reshape(self.plan.k, 2, -1)
         words[:, 1] = ~words[:, 1]
         for source, target, count, rotation, mask in self.copies.tolist():
             bits, halo = words[..., source : source + count], words[..., target : target + count]
@@ -153,11 +152,11 @@ class SublatticeWords:
             straight, shifted = np.flatnonzero(shifts == 0), np.flatnonzero(shifts)
             order = np.insert(straight, (SHIFTED_EVERY - 1) * np.arange(len(shifted)), shifted)
             neighbours[sublattice, : self.degree], neighbours[sublattice, -1] = offsets[order], shifts.max()
-            joined = (self._outer(*self.plan.joined(sublattice, direction)) for direction in order)
+            joined = (self._outer(*self.plan.joined(sublattice, direction)) for direction in order.tolist())
             missing.append([(everywhere ^ words)[sublattice] for words in joined])
         return neighbours, np.array(missing)
 
-    def _copies(self) -> Iterator[tuple[int, ...]]:
+    def _copies(self) -> Iterator[tuple[Ints | int, ...]]:
         """Each halo as a copy of real sites, so that the copies can be made in any order."""
         masks = self._col_masks(np.ones(len(self.cols), bool))
         row_halos, col_halos = _halos(self.plan.rows, self.rows), _halos(self.plan.cols, self.cols)

@@ -1,5 +1,7 @@
 """Heat-bath and layers on any stencil, with pins, weights and a coupling."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from itertools import count
 
@@ -43,9 +45,9 @@ class SublatticeKernel(NumpyKernel):
                 self.update(state, sites, parity, sites.coins(seed, groups, time))
         return (state[0, :, :-1, :-1] != state[1, :, :-1, :-1]).any(axis=(1, 2))
 
-    def update(self, state: NDArray, sites: "_Sites", parity: int, coins: NDArray[np.bool_]) -> None:
+    def update(self, state: NDArray, sites: _Sites, parity: int, coins: NDArray[np.bool_]) -> None:
         """Move the sites of one phase by their (coin, sample, site) coins."""
-        k, levels, around = self.plan.k, state[:, :, *sites.index], state[:, :, *sites.neighbours]
+        k, levels, around = self.plan.k, state[:, :, sites.rows, sites.cols], state[:, :, *sites.neighbours]
         highest = around.max(axis=2, where=sites.joined, initial=0)
         lowest = around.min(axis=2, where=sites.joined, initial=k)
         low, high = np.maximum(highest - 1, 0), np.minimum(lowest + 1, k)
@@ -62,7 +64,7 @@ class SublatticeKernel(NumpyKernel):
         else:
             of_two = low + (heads(coins[1:-1], high) & (low < high))
             new = np.where(high - low == 2, low + coins[0] + coins[-1], of_two)
-        state[:, :, *sites.index] = new
+        state[:, :, sites.rows, sites.cols] = new
 
     def heights(self, state: NDArray, chain: int, picks: NDArray[np.int64]) -> NDArray:
         return state[chain, picks, :-1, :-1].astype(self.plan.dtype) + self.plan.least
@@ -73,13 +75,15 @@ class _Sites:
 
     def __init__(self, plan: SublatticePlan, phase: Phase) -> None:
         self.plan = plan
-        self.index = rows, cols = np.nonzero(phase.rows[:, None] & phase.cols & (plan.fixed == FREE))
+        self.rows, self.cols = rows, cols = np.nonzero(
+            phase.rows[:, None] & phase.cols & (plan.fixed == FREE)
+        )
         steps = np.array(plan.offsets(phase.sublattice))
-        beside = (np.array(self.index).T + steps[:, None]) % plan.stencil.shape
+        beside = (np.column_stack([rows, cols]) + steps[:, None]) % plan.stencil.shape
         self.neighbours = np.moveaxis(np.where(beside < plan.shape, beside, OUTSIDE), -1, 0)
         lines = (plan.joined(phase.sublattice, direction) for direction in range(len(steps)))
         self.joined = np.array([in_rows[rows] & in_cols[cols] for in_rows, in_cols in lines])
-        log_q = np.broadcast_to(plan.log_q, plan.shape)[self.index]
+        log_q = np.broadcast_to(plan.log_q, plan.shape)[rows, cols]
         self.thresholds = plan.thresholds(log_q, self.joined.sum(axis=0))[:, None]
         row, col = plan.rows.cells[rows], plan.cols.cells[cols]
         positions = plan.position(phase.sublattice, col // STRIPE, row // BAND).astype(np.uint64)
