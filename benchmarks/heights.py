@@ -16,6 +16,8 @@ import tracemalloc
 from functools import partial
 from itertools import product
 from pathlib import Path
+from time import process_time
+from timeit import timeit
 
 import numba
 import numpy as np
@@ -92,7 +94,7 @@ def fill_often(out: np.ndarray, places: np.ndarray, fills: int) -> None:
 
 
 def random_bits() -> None:
-    """Time whole calls on one thread, and Philox alone on the blocks of their first horizon."""
+    """Time whole calls on one thread, in turns with Philox alone on the blocks of their first horizon."""
     out, places = aligned((4 * BUFFER,)), aligned((2, BUFFER), np.zeros)
 
     def rows():
@@ -101,8 +103,12 @@ def random_bits() -> None:
             method = gs.Sampler(model, threads=1, **options).method
             sweeps = method.horizons.first()
             fills = round(count * sweeps * method.run.plan.places * DRAWS[dynamics] / BUFFER)
-            whole = seconds(partial(gs.sample, model, count, seed=1, threads=1, **options), 5) / count
-            bits = seconds(partial(fill_often, out, places, fills), 5) / count
+            calls = (
+                partial(gs.sample, model, count, seed=1, threads=1, **options),
+                partial(fill_often, out, places, fills),
+            )
+            turns = [[timeit(call, timer=process_time, number=1) for call in calls] for _ in range(TURNS)]
+            whole, bits = np.median(turns, axis=0) / count
             yield (
                 f"{side}x{side}",
                 dynamics,
