@@ -38,9 +38,9 @@ MAX_GAIN, GAIN_DIGITS = 64, 40
 FACTORS, FACTOR_BITS = 4, 12
 """Its exponential is the product of four table entries, one for each 12 of its bits."""
 MAX_CHOICES = 2**18
-"""With no more choices, the rounding errors in a sum of a site's weights stay far below `TAIL`."""
-TAIL = 2.0**-12
-"""The compiled engines first leave out the levels that weigh less than this share of the likeliest one."""
+"""The compiled engines bound their rounding errors for up to so many choices at one site."""
+LANES = 8
+"""Each table of slopes repeats its ends this often, so that a vector of them needs only its start clipped."""
 
 
 @cache
@@ -77,8 +77,9 @@ class Terms(NamedTuple):
         free, bottom = sites.free, sites.bottom.ravel().astype(np.int64)
         owner, neighbour = free.site_of[v], free.site_of[u]
 
-        ends = np.cumsum([0, *(len(potential.slopes) for potential in potentials)])
-        first, last = ends[kind], ends[kind + 1] - 1
+        slopes = [np.pad(potential.slopes, LANES, "edge") for potential in potentials]
+        ends = np.cumsum([0, *map(len, slopes)])
+        first, last = ends[kind] + LANES, ends[kind + 1] - LANES - 1
         shift = first + bottom[v] - bottom[u] - np.array([potential.first for potential in potentials])[kind]
         rows = np.column_stack([neighbour, np.clip(shift, first - MAX_RANGE, last + MAX_RANGE), first, last])
         kept = np.flatnonzero((owner < free.size) & (owner != neighbour))
@@ -86,7 +87,7 @@ class Terms(NamedTuple):
         return Terms(
             np.searchsorted(owner[kept], np.arange(free.size + 1)),
             rows[kept].astype(np.int32),
-            np.concatenate([potential.slopes for potential in potentials]),
+            np.concatenate(slopes),
             np.zeros(free.size) if sites.log_weights is None else sites.log_weights,
             exponentials(),
         )

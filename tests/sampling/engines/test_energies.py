@@ -2,20 +2,23 @@
 
 import math
 from dataclasses import dataclass
+from itertools import product
 
 import networkx as nx
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 import gpusamp as gs
 from gpusamp.lattice.energy import Energy, Potential
 from gpusamp.sampling.engines import get_engine
+from gpusamp.sampling.engines.cpu import energies as cpu
 from gpusamp.sampling.engines.numpy.energies import exponential
 from gpusamp.sampling.plans import make_plan
-from gpusamp.sampling.plans.energies import FACTOR_BITS, GAIN_DIGITS, UNIFORM_DIGITS
+from gpusamp.sampling.plans.energies import FACTOR_BITS, GAIN_DIGITS, LANES, UNIFORM_DIGITS
 from tests.sampling.cases import assert_same_as_numpy, every_fast_engine
 
 
@@ -119,8 +122,8 @@ def test_the_same_bits_everywhere(engine, seed, scale, dynamics):
 
 @every_fast_engine
 def test_the_same_bits_where_the_nearby_levels_leave_it_undecided(engine):
-    """Of these 40,000 updates, dozens come too close to a cut. The steep ones overflow."""
-    for beta, upper in (0.3, 12), (400, 30):
+    """Of the 40,000 updates of each model, some come too close to a cut. The steep ones overflow."""
+    for beta, upper in (0.01, 40), (0.3, 12), (400, 30):
         model = gs.Surface.discrete_gaussian(nx.cycle_graph(5), beta, lower=0, upper=upper, fixed={0: upper})
         assert_same_as_numpy(make_plan(model, "heat-bath"), engine, samples=range(1000), sweeps=[5])
 
@@ -129,3 +132,23 @@ def test_too_many_choices_are_refused():
     model = Custom(gs.HeightSystem(0, [10**6] * 2), Energy([(0, 1)], [Potential.even([0, math.pi])]))
     with pytest.raises(gs.TooLarge, match="1,000,001 choices"):
         gs.sample(model)
+
+
+@numba.njit
+def quick_and_defined(terms, levels, top, u):
+    quick = cpu._nearby(terms, levels, 0, 0, 0, top, u, np.empty(top + 2 * LANES + 2))
+    return quick, cpu._by_definition(terms, levels, 0, 0, 0, top, u)
+
+
+@pytest.mark.parametrize(("beta", "power"), [(0.003, 2), (0.4, 2), (0.3, 1), (20, 1)])
+def test_the_quick_choice_is_never_wrong_close_to_a_cut(beta, power):
+    top, h = 50, np.arange(51)
+    model = gs.Surface(nx.path_graph(3), lambda d: beta * d**power, 0, top, fixed={0: 20, 2: 31})
+    plan, decided = make_plan(model, "heat-bath", "energies"), 0
+    cuts = np.cumsum(softmax(-beta * (abs(h - 20) ** power + abs(h - 31) ** power)))
+    near = (cuts[:, None] + np.outer([1, -1], 0.1 ** np.arange(2, 14)).ravel()).ravel()
+    for level, u in product((0, 25, 47), near[(near > 0) & (near < 1)]):
+        quick, defined = quick_and_defined(plan.terms, plan.pack(np.array([20, level, 31])), top, u)
+        assert quick in (defined, cpu.UNDECIDED)
+        decided += quick == defined
+    assert decided > 100

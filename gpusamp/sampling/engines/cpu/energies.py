@@ -1,46 +1,77 @@
 """Heat-bath and the lattice walk with an energy, on the CPU. A thread runs whole samples.
 
 A sample is (site, chain) levels. The definition of heat-bath reads all the choices of a site, of which there
-may be thousands. `_nearby` reads only those near the present level that have any weight, with a bound on the
-rest. If u is further than that bound from the nearest cut between two levels, then the definition gives the
-same level. Otherwise, a few times in a thousand, `_by_definition` decides.
+may be thousands. `_nearby` reads only those near the present level that have any weight, a vector of levels
+at a time, with a bound on the rest and on its rounding. If u is further than that bound from the nearest cut
+between two levels, then the definition gives the same level. Otherwise, which is rare, `_by_definition`
+decides.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from numba import int64, uint64
+from numba import float64, int32, int64, uint64
 from numpy.typing import NDArray
 
 from gpusamp.lattice.system import MAX_RANGE
 from gpusamp.sampling.engines.cpu.batch import Batch, Ints, Words
 from gpusamp.sampling.engines.cpu.integers import exactly_below
 from gpusamp.sampling.engines.cpu.philox import BUFFER, fill_by_block
-from gpusamp.sampling.engines.cpu.simd import inline, kernel
+from gpusamp.sampling.engines.cpu.simd import (
+    Vec,
+    inline,
+    kernel,
+    lane,
+    load,
+    mask_of,
+    shuffle,
+    splat,
+    store,
+    view,
+    where,
+)
 from gpusamp.sampling.engines.cpu.tables import SPARE, TableKernel
 from gpusamp.sampling.philox import LOW, SWEEP
 from gpusamp.sampling.plans.energies import (
     FACTOR_BITS,
     FACTORS,
     GAIN_DIGITS,
+    LANES,
     MAX_GAIN,
-    TAIL,
     UNIFORM_DIGITS,
     TermPlan,
     Terms,
 )
 
 Levels = NDArray[np.int32]
+Floats = NDArray[np.float64]
 
 UNDECIDED = -1
+TAIL = 2.0**-18
+"""A tail is left out once it weighs less than this share of the heaviest vector of levels."""
+RATIO_ERROR = 2.0**-38
+"""A bound on the relative difference that each level adds between a weight here and in the definition."""
+
+LOG_2, MANTISSA_BITS = math.log(2), 52
+TO_WHOLE = 1.5 * 2**MANTISSA_BITS
+"""Adding this rounds a float to a whole number, which is then in the low bits of the sum."""
+TAYLOR = np.array([1 / math.factorial(power) for power in range(11)])
+LANE_NUMBERS, LAST = np.arange(LANES), LANES - 1
+BIT_COUNTS = np.array([mask.bit_count() for mask in range(2**LANES)], np.int8)
+
+_up_one, _up_two, _up_four = (shuffle(list(range(LANES - by, 2 * LANES - by))) for by in (1, 2, 4))
+_reverse = shuffle(list(reversed(range(LANES))))
 
 
 class EnergyKernel(TableKernel):
     plan: TermPlan
 
     def bind(self) -> Callable[[Batch], None]:
-        return partial(_heat_bath, self.plan.sites.free.start, self.plan.edges, self.plan.terms)
+        tables = self.plan.sites.free.start, self.plan.edges, self.plan.terms
+        room = self.plan.sites.free.most_choices + 2 * LANES + 1
+        return lambda batch: _heat_bath(*tables, np.empty(room), batch)
 
 
 class EnergyWalkKernel(TableKernel):
@@ -57,15 +88,15 @@ def _uniform(random: Words, block: int) -> float:
 
 
 @inline
-def _choices(start: Ints, edges: Levels, levels: Levels, site: int, chain: int) -> tuple[int, int, bool]:
-    """The lowest and highest choice of a site, and whether the two chains agree on all its neighbours."""
-    low, high, differ = 0, MAX_RANGE, 0
-    for edge in range(3 * start[uint64(site)], 3 * start[uint64(site + 1)], 3):
-        at = 2 * edges[uint64(edge)] + chain
-        beside = levels[uint64(at)]
-        low, high = max(low, beside + edges[uint64(edge + 1)]), min(high, beside + edges[uint64(edge + 2)])
-        differ |= beside ^ levels[uint64(at ^ 1)]
-    return low, high, differ == 0
+def _choices(start: Ints, edges: Levels, levels: Levels, site: int) -> tuple[Vec, Vec, bool]:
+    """The lowest and highest choice of a site in each chain, and whether they agree on all its neighbours."""
+    low, high, alike = splat(int32(0), 2), splat(int32(MAX_RANGE), 2), True
+    for edge in range(uint64(3 * start[uint64(site)]), uint64(3 * start[uint64(site + 1)]), uint64(3)):
+        beside = load(levels, 2 * edges[edge], 2)
+        least, most = beside + edges[edge + uint64(1)], beside + edges[edge + uint64(2)]
+        low, high = where(least > low, least, low), where(most < high, most, high)
+        alike &= lane(beside, 0) == lane(beside, 1)
+    return low, high, alike
 
 
 @inline
@@ -100,40 +131,93 @@ def _by_definition(terms: Terms, levels: Levels, site: int, chain: int, low: int
 
 
 @inline
-def _nearby(terms: Terms, levels: Levels, site: int, chain: int, low: int, high: int, u: float) -> int:
-    """The level of heat-bath, or `UNDECIDED`. Weights are relative to the present level.
+def _gains(terms: Terms, levels: Levels, site: int, chain: int, level: int) -> Vec:
+    """The clipped logarithms of the ratios at `level`, `level + 1`, and so on."""
+    gain, rows = splat(terms.log_weights[uint64(site)], LANES), terms.rows
+    for row in range(uint64(terms.start[uint64(site)]), uint64(terms.start[uint64(site + 1)])):
+        index = level - levels[uint64(2 * rows[row, 0] + chain)] + rows[row, 1]
+        gain -= load(terms.slopes, min(max(index, rows[row, 2] - LANES), rows[row, 3]), LANES)
+    gain = where(gain < -MAX_GAIN, splat(float64(-MAX_GAIN), LANES), gain)
+    return where(gain > MAX_GAIN, splat(float64(MAX_GAIN), LANES), gain)
 
-    Ratios only fall, so a geometric series bounds each tail. An overflow leaves the level undecided.
+
+@inline
+def _exp(x: Vec) -> Vec:
+    """A power of 2, times a Taylor series of what is left. Its relative error is below 2^-41."""
+    shifted = x * (1 / LOG_2) + TO_WHOLE
+    rest = x - (shifted - TO_WHOLE) * LOG_2
+    square = rest * rest
+    even, odd = splat(TAYLOR[10], LANES), splat(TAYLOR[9], LANES)
+    for power in range(8, 0, -2):
+        even, odd = even * square + TAYLOR[power], odd * square + TAYLOR[power - 1]
+    series = even * square + odd * rest + 1.0
+    return view(view(series, uint64) + (view(shifted, uint64) << MANTISSA_BITS), float64)
+
+
+@inline
+def _running_products(values: Vec) -> Vec:
+    ones = splat(1.0, LANES)
+    values *= _up_one(ones, values)
+    values *= _up_two(ones, values)
+    return values * _up_four(ones, values)
+
+
+@inline
+def _running_sums(values: Vec) -> Vec:
+    zeros = splat(0.0, LANES)
+    values += _up_one(zeros, values)
+    values += _up_two(zeros, values)
+    return values + _up_four(zeros, values)
+
+
+@inline
+def _nearby(
+    terms: Terms, levels: Levels, site: int, chain: int, low: int, high: int, u: float, cuts: Floats
+) -> int:
+    """The level of heat-bath, or `UNDECIDED`. `cuts` is scratch space.
+
+    The weights are laid end to end, so that level j reaches from `cuts[place + j]` to the next cut, and the
+    level `origin` from 0 to 1. Ratios only fall, so a geometric series bounds each tail. An overflow leaves
+    the level undecided.
     """
-    level = int64(levels[uint64(2 * site + chain)])
-    above, below, peak = 0.0, 0.0, 1.0
-    highest, weight = level, 1.0
+    origin = max(low, levels[uint64(2 * site + chain)] - LANES // 2)
+    place, zeros, lanes = LANES - low, splat(0.0, LANES), load(LANE_NUMBERS, 0, LANES)
+    cuts[uint64(place + origin)], cuts[uint64(place + origin + 1)] = 0.0, 1.0
+    above, below, tail, falling = 1.0, 0.0, TAIL, 1.0
+
+    highest, weight = origin, 1.0
     while highest < high:
-        ratio = _ratio(terms, levels, site, chain, highest)
-        highest, weight = highest + 1, weight * ratio
-        above, peak = above + weight, max(peak, weight)
-        if weight * ratio < TAIL * peak * (1 - ratio):
-            break
-    lowest, weight = level, 1.0
-    while lowest > low:
-        ratio = _ratio(terms, levels, site, chain, lowest - 1)
-        lowest, weight = lowest - 1, weight / ratio
-        below, peak = below + weight, max(peak, weight)
-        if weight < TAIL * peak * (ratio - 1):
+        ratios = _exp(_gains(terms, levels, site, chain, highest))
+        if highest == origin:
+            falling = 1 / lane(ratios, 0)
+        weights = _running_products(where(lanes < high - highest, ratios, zeros)) * weight
+        sums = _running_sums(weights)
+        store(cuts, place + highest + 2, sums + above)
+        mass, weight, rising = lane(sums, LAST), lane(weights, LAST), lane(ratios, LAST)
+        highest, above, tail = highest + LANES, above + mass, max(tail, TAIL * mass)
+        if weight * rising < tail * (1 - rising):
             break
 
-    rest, weight = u * (below + 1 + above) - below, 1.0  # how far u reaches into the weight of `level`
-    while rest > weight and level < highest:
-        rest -= weight
-        level, weight = level + 1, weight * _ratio(terms, levels, site, chain, level)
-    while rest < 0 and level > lowest:
-        level, weight = level - 1, weight / _ratio(terms, levels, site, chain, level - 1)
-        rest += weight
-    return level if 2 * TAIL * peak < rest < weight - 2 * TAIL * peak else UNDECIDED
+    lowest, weight = origin, 1.0
+    while lowest > low and not weight * falling < tail * (1 - falling):
+        gains = _gains(terms, levels, site, chain, lowest - LANES)
+        ratios = _exp(zeros - _reverse(gains, gains))
+        weights = _running_products(where(lanes < lowest - low, ratios, zeros)) * weight
+        sums = _running_sums(weights)
+        store(cuts, place + lowest - LANES, zeros - (_reverse(sums, sums) + below))
+        mass, weight, falling = lane(sums, LAST), lane(weights, LAST), lane(ratios, LAST)
+        lowest, below, tail = lowest - LANES, below + mass, max(tail, TAIL * mass)
+
+    level, target = lowest, u * (below + above) - below
+    for first in range(place + lowest + 1, place + highest + 1, LANES):
+        level += BIT_COUNTS[mask_of(load(cuts, first, LANES) < target)]
+    margin = 2 * tail + RATIO_ERROR * (highest - lowest) * (below + above)
+    is_clear = cuts[uint64(place + level)] + margin < target < cuts[uint64(place + level + 1)] - margin
+    return level if is_clear else UNDECIDED
 
 
 @kernel
-def _heat_bath(start: Ints, edges: Levels, terms: Terms, batch: Batch) -> None:
+def _heat_bath(start: Ints, edges: Levels, terms: Terms, cuts: Floats, batch: Batch) -> None:
     state, bases, random, seed, time, sweeps, until_met, apart = batch
     size = len(start) - 1
     for sample in range(len(state)):
@@ -144,12 +228,13 @@ def _heat_bath(start: Ints, edges: Levels, terms: Terms, batch: Batch) -> None:
                 if site % BUFFER == 0:
                     fill_by_block(random, bases[sample] + uint64(site), min(BUFFER, size - site), seed, now)
                 u = _uniform(random, site % BUFFER)
+                lows, highs, alike = _choices(start, edges, levels, site)
                 for chain in range(2):
-                    low, high, alike = _choices(start, edges, levels, site, chain)
+                    low, high = int64(lane(lows, chain)), int64(lane(highs, chain))
                     if high - low == 1:
                         level = low + (u * _ratio(terms, levels, site, chain, low) > 1 - u)
                     else:
-                        level = _nearby(terms, levels, site, chain, low, high, u)
+                        level = _nearby(terms, levels, site, chain, low, high, u, cuts)
                     if level == UNDECIDED:
                         level = _by_definition(terms, levels, site, chain, low, high, u)
                     levels[uint64(2 * site + chain)] = level
@@ -182,9 +267,9 @@ def _walk(start: Ints, edges: Levels, terms: Terms, batch: Batch) -> None:
                 site = scaled >> 32
                 if (scaled & LOW) + size > 2**32:
                     site = exactly_below(scaled, size, 2, place, random[SPARE:], seed, now)
+                lows, highs, _ = _choices(start, edges, levels, site)
                 for chain in range(2):
-                    low, high, _ = _choices(start, edges, levels, site, chain)
-                    level = levels[2 * site + chain]
+                    level, low, high = levels[2 * site + chain], lane(lows, chain), lane(highs, chain)
                     up = level < high and u * _ratio(terms, levels, site, chain, level) > 1 - u
                     down = level > low and u * _ratio(terms, levels, site, chain, level - 1) <= 1 - u
                     levels[2 * site + chain] += up - down

@@ -3,6 +3,8 @@
 // `nearby` reads only the levels near the present one that have any weight, with a bound on the rest. If u is
 // further than that bound from the nearest cut between two levels, then the definition gives the same level.
 
+// A tail is left out once it weighs less than this share of the likeliest level. With at most 2^18 levels,
+// rounding errors stay below that too.
 constexpr double TAIL = 1.0 / (1 << 12);
 constexpr int UNDECIDED = -1;
 
