@@ -1,7 +1,7 @@
 """Surfaces, Ising spins and independent sets on the command line. They take any graph that `heights` does."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
 import typer
@@ -14,12 +14,14 @@ from gpusamp.lattice.model import Model
 Beta = Annotated[float, text_option("B", "The inverse temperature.")]
 Lower = Annotated[int | None, text_option("H", "A floor: the least height.")]
 Upper = Annotated[int | None, text_option("H", "A ceiling: the greatest height.")]
+Pins = Mapping[Any, int] | None
 
 
 def on_a_graph(build: Callable[..., Model]) -> Callable[..., Model]:
     """Replace the first parameter of `build` by the options that name a graph, and read --fixed for it."""
     where = inspect.signature(read_place).parameters
     _, *own = inspect.signature(build).parameters.values()
+    own = [option.replace(annotation=Fixed) if option.name == "fixed" else option for option in own]
 
     def model(**options: Any) -> Model:
         place = read_place(**{name: options.pop(name) for name in where})
@@ -37,7 +39,7 @@ def ising(
     beta: Beta,
     field: Annotated[float, typer.Option(metavar="H", help="The weight has exp(H s) for each spin s.")] = 0,
     boundary: Annotated[int | None, text_option("-1|1", "Fix the rim of a grid, or the outer face.")] = None,
-    fixed: Fixed = None,
+    fixed: Pins = None,
 ) -> Model:
     """Spins -1 and 1 of the ferromagnetic Ising model."""
     return gs.Ising(place, beta, field, boundary, fixed)
@@ -59,7 +61,7 @@ def lipschitz(
     lower: Lower = None,
     upper: Upper = None,
     boundary: Boundary = None,
-    fixed: Fixed = None,
+    fixed: Pins = None,
 ) -> Model:
     """Lipschitz functions. The rim is at 0, unless sites or both bounds are fixed."""
     return gs.Surface.lipschitz(
@@ -68,7 +70,7 @@ def lipschitz(
 
 
 @on_a_graph
-def homomorphisms(place: Any, fixed: Fixed = None) -> Model:
+def homomorphisms(place: Any, fixed: Pins = None) -> Model:
     """Heights with neighbours exactly 1 apart. The rim is at 0 and 1, unless sites are fixed."""
     return gs.Surface.homomorphisms(place, fixed=fixed)
 
@@ -80,7 +82,7 @@ def solid_on_solid(
     lower: Lower = None,
     upper: Upper = None,
     boundary: Boundary = None,
-    fixed: Fixed = None,
+    fixed: Pins = None,
 ) -> Model:
     """Surfaces with the energy beta |d|. The rim is at 0, unless sites or both bounds are fixed."""
     return gs.Surface.solid_on_solid(place, beta, lower=lower, upper=upper, boundary=boundary, fixed=fixed)
@@ -93,7 +95,7 @@ def discrete_gaussian(
     lower: Lower = None,
     upper: Upper = None,
     boundary: Boundary = None,
-    fixed: Fixed = None,
+    fixed: Pins = None,
 ) -> Model:
     """Surfaces with the energy beta d^2. The rim is at 0, unless sites or both bounds are fixed."""
     return gs.Surface.discrete_gaussian(place, beta, lower=lower, upper=upper, boundary=boundary, fixed=fixed)
@@ -108,7 +110,7 @@ def surface(
     lower: Lower = None,
     upper: Upper = None,
     boundary: Boundary = None,
-    fixed: Fixed = None,
+    fixed: Pins = None,
 ) -> Model:
     """Surfaces with any convex energy of the difference between neighbours."""
     try:

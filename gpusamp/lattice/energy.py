@@ -169,8 +169,14 @@ def even_table(energies: ArrayLike) -> Floats:
     return table
 
 
-def _is_forbidden(energy: object) -> bool:
-    return isinstance(energy, int | float) and energy > MAX_ENERGY
+def _is_forbidden(energy: Any) -> bool:
+    """Whether this is infinite, or as good as that. `real_numbers` refuses what is no number."""
+    try:
+        return float(energy) > MAX_ENERGY
+    except OverflowError:
+        return bool(energy > 0)
+    except (TypeError, ValueError):
+        return False
 
 
 def site_numbers(name: str, values: ArrayLike, shape: tuple[int, ...]) -> float | Floats:

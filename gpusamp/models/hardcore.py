@@ -49,7 +49,7 @@ class HardCore(Placed):
         self.sides.check(NOT_MONOTONE)
 
     def __str__(self) -> str:
-        fugacity = f"{self.fugacity:g}" if np.isscalar(self.fugacity) else "by site"
+        fugacity = f"{self.fugacity:g}" if isinstance(self.fugacity, float) else "by site"
         return f"independent sets of {self.place}, fugacity {fugacity}"
 
     @cached_property
@@ -66,7 +66,7 @@ class HardCore(Placed):
     @cached_property
     def log_weights(self) -> NDArray[np.float64] | None:
         logs = np.log(self.fugacity)
-        return (1 - 2 * self.sides.odd) * logs if logs.any() else None
+        return np.where(self.sides.odd, -logs, logs) if logs.any() else None
 
     @property
     def dtype(self) -> np.dtype:

@@ -59,9 +59,8 @@ class Ising(Placed):
         set_fields(self, fixed=surface.fixed and {site: 2 * h - 1 for site, h in surface.fixed.items()})
 
     def __str__(self) -> str:
-        field = (
-            f", field {self.field:g}" * bool(self.field) if np.isscalar(self.field) else ", a field by site"
-        )
+        field = f", field {self.field:g}" if isinstance(self.field, float) else ", a field by site"
+        field = field if np.any(self.field) else ""
         pins = describe_pins(self.boundary, self.fixed)
         return f"Ising spins on {self.place}, beta {self.beta:g}{field}{pins}"
 
@@ -111,5 +110,5 @@ def _to_heights(spins: Any) -> Any:
     if isinstance(spins, Mapping):
         return {site: _to_heights(spin) for site, spin in spins.items()}
     if spins is not None and not (isinstance(spins, numbers.Integral) and spins in (-1, 1)):
-        raise InputError(f"a fixed spin must be -1 or 1, not {spins!r}")
+        raise InputError(f"a fixed spin must be -1 or 1, not {spins!r:.40}")
     return None if spins is None else int(spins == 1)

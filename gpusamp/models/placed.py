@@ -1,6 +1,6 @@
 """What the models with one value on each site of a graph share."""
 
-from typing import Any
+from typing import Any, SupportsInt
 
 from numpy.typing import NDArray
 
@@ -26,7 +26,7 @@ class Placed(Model):
     def decode(self, heights: NDArray) -> NDArray:
         return self.values(widen(heights))
 
-    def site_name(self, number: int) -> str:
+    def site_name(self, number: SupportsInt) -> str:
         return f"site {self.place.site(int(number))!r}"
 
 

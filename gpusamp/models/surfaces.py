@@ -129,10 +129,11 @@ class Surface(Placed):
 
     @cached_property
     def stencil(self) -> Stencil | None:
+        if self.place.grid is None:
+            return None
         pins: Any = self.fixed or {}
-        energies = tuple(self._excess.tolist())
-        return self.place.grid and Stencil(
-            self.place.grid, energies, self.lower, self.upper, self.boundary, pins
+        return Stencil(
+            self.place.grid, tuple(self._excess.tolist()), self.lower, self.upper, self.boundary, pins
         )
 
     @cached_property

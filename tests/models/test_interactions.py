@@ -137,6 +137,17 @@ def test_every_kernel_that_applies_has_the_law(name, dynamics):
         assert law_p_value(model, heights, weights) > SIGNIFICANCE, kernel
 
 
+def test_layers_has_the_law_where_an_energy_fits_bit_planes():
+    model, weights = case("unequal edges")
+    heights = gs.sample(model, 5000, seed=1, dynamics="layers").to_numpy()
+    assert law_p_value(model, heights, weights) > SIGNIFICANCE
+
+
+def test_a_function_is_tabulated_up_to_where_it_is_infinite():
+    for energy in (lambda d: np.where(d > 2, np.inf, d), lambda d: d if d < 3 else 10**400):
+        assert gs.Surface(gs.grid(3, 3), energy, boundary=0).energies.tolist() == [0, 1, 2]
+
+
 def test_the_harness_rejects_another_temperature():
     model, weights = case("ising")
     heights = gs.sample(gs.Ising(gs.torus(2, 3), 0.22, -0.1), 50_000, seed=1).to_numpy()

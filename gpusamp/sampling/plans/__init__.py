@@ -81,6 +81,8 @@ def auto_kernel(model: Model, dynamics: str) -> str:
     if SixVertexPlan.is_fastest(model, dynamics):
         return SixVertexPlan.name
     if model.interacts:
+        if dynamics == "layers" and not SublatticePlan.obstacle(model, dynamics):
+            return SublatticePlan.name
         return EnergyWalkPlan.name if dynamics == "walk" else EnergyPlan.name
     kernel = version1_kernel(model, dynamics)
     return Mod4Plan.name if kernel == "integers" and Mod4Plan.beats_integers(model, dynamics) else kernel

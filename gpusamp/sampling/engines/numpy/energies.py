@@ -49,7 +49,7 @@ class TermKernel(TableKernel):
         neighbour, shift, first, last = terms.rows.T.astype(np.int64)
         costs = terms.slopes[np.clip(level[..., owner] - state[..., neighbour] + shift, first, last)]
         gain = np.broadcast_to(terms.log_weights, level.shape).copy()
-        np.subtract.at(gain, (..., owner), costs)
+        np.subtract.at(gain.T, owner, costs.T)
         return exponential(gain)
 
     def deal(self, blocks: NDArray) -> NDArray:
