@@ -4,7 +4,7 @@ A word holds 32 sites of one sublattice that follow each other in a row. The wor
 lie one after the other, from the top down, and the stripes likewise. So for all the words of a sublattice,
 the neighbours in one direction are a fixed distance away in memory, perhaps shifted by one bit.
 
-A spare band ends each stripe, and a spare stripe lies on either side of each sublattice. A bit that is no
+Spare words end each stripe, and a spare stripe lies on either side of each sublattice. A bit that is no
 site never moves: it is 0 in the lower chain and 1 in the upper, which pins the outside of a window. On a
 torus, the bits just past the last row and column and just before the first are *halos*: copies of the sites
 on the other side, renewed whenever those have moved.
@@ -28,6 +28,7 @@ Words = NDArray[np.uint32]
 
 LANES = 32
 """Words in a vector: the unit in which masks and thresholds are shared."""
+CACHE_LINE_WORDS = 16
 MAX_DEGREE, SHIFTED_EVERY = 6, 4
 """Of the first 3, 4 or 6 directions, whichever a lattice has, every fourth needs a shift."""
 BYTES_PER_SITE, BYTES_PER_WEIGHT = 8, 64
@@ -35,9 +36,10 @@ BYTES_PER_SITE, BYTES_PER_WEIGHT = 8, 64
 
 
 class SublatticeWords:
-    """A plane is 4 sublattices of `pitch` words. Each has `margin` words, then `size` with sites in them.
+    """A plane is 4 sublattices of `pitch` words, in which a stripe takes `span`.
 
-    Masks, coins and places cover just those `size` words of each sublattice.
+    Masks, coins and places are more compact: a sublattice has `size` words, and a stripe has `length`. If the
+    sites of a stripe fill whole vectors, that leaves out its spare words. `homes` relates the two.
     """
 
     def __init__(self, plan: SublatticePlan) -> None:
@@ -46,11 +48,14 @@ class SublatticeWords:
         needed = each * (plan.rows.outside + 2 * BAND) * (plan.cols.outside + STRIPE)
         check_memory("the layout of this grid", needed, "take it in windows")
         self.rows, self.cols = _positions(plan.rows), _positions(plan.cols)
-        self.span = (int(self.rows[-1]) // BAND + 2) * QUAD
-        """Words in a stripe."""
-        self.stripes = int(self.cols[-1]) // STRIPE + 1
-        self.size, self.margin = _whole_vectors(self.stripes * self.span), _whole_vectors(self.span + 1)
-        self.pitch = self.size + 2 * self.margin
+        self.stripes, filled = int(self.cols[-1]) // STRIPE + 1, (int(self.rows[-1]) // BAND + 1) * QUAD
+        self.length = filled + QUAD if filled % LANES else filled
+        self.span = filled + QUAD if filled % LANES else filled + CACHE_LINE_WORDS
+        self.size, margin = _whole_vectors(self.stripes * self.length), _whole_vectors(self.span + 1)
+        self.margin, self.pitch = margin, _whole_vectors(self.stripes * self.span) + 2 * margin
+        compact = np.arange(0, self.size, LANES)
+        self.homes = margin + compact + compact // self.length * (self.span - self.length)
+        """Where each vector of the compact words is in its sublattice."""
         self.degree = plan.stencil.grid.degree
         self.sublattices = np.array([phase.sublattice for phase in plan.phases])
         """The sublattice of each phase."""
@@ -80,7 +85,7 @@ class SublatticeWords:
     def positions(self) -> NDArray[np.uint64]:
         """For each four words of each sublattice, the place of their block in a sample."""
         plan = self.plan
-        bands, stripes = np.zeros(self.span // QUAD, np.int64), np.zeros(self.stripes, np.int64)
+        bands, stripes = np.zeros(self.length // QUAD, np.int64), np.zeros(self.stripes, np.int64)
         bands[self.rows // BAND], stripes[self.cols // STRIPE] = (
             plan.rows.cells // BAND,
             plan.cols.cells // STRIPE,
@@ -91,15 +96,19 @@ class SublatticeWords:
     def state(self, heights: NDArray | None) -> Words:
         """Both chains as (plane, chain, 4 * pitch) words: at `heights`, or else at the extremes."""
         words = np.zeros((self.plan.k, 2, 4 * self.pitch), np.uint32)
-        inner = words.reshape(self.plan.k, 2, 4, self.pitch)[..., self.margin : -self.margin]
+        sublattices = words.reshape(self.plan.k, 2, 4, self.pitch)
         lower, upper = self.plan.start(heights)
         for plane in range(self.plan.k):
-            inner[plane] = self._pack(lower > plane), self._pack(upper <= plane)
+            sublattices[plane][..., self._home_words] = self._pack(lower > plane), self._pack(upper <= plane)
         words[:, 1] = ~words[:, 1]
         for source, target, count, rotation, mask in self.copies.tolist():
             bits, halo = words[..., source : source + count], words[..., target : target + count]
             halo ^= (halo ^ (bits << rotation | bits >> -rotation % WORD)) & mask
         return words
+
+    @property
+    def _home_words(self) -> Ints:
+        return (self.homes[:, None] + np.arange(LANES)).ravel()
 
     def _row_word(self, position: Ints) -> Ints:
         return position % 2 * 2 * self.pitch + position // 2 + self.margin
@@ -111,19 +120,19 @@ class SublatticeWords:
         """Rearrange a value for each covered site to (sublattice, size, bit), with zeros in between."""
         spread = np.zeros((4 * self.pitch, WORD), values.dtype)
         spread[self.row_words[:, None] + self.col_words, self.col_bits] = values
-        return spread.reshape(4, self.pitch, WORD)[:, self.margin : -self.margin]
+        return spread.reshape(4, self.pitch, WORD)[:, self._home_words]
 
     def _pack(self, bits: NDArray[np.bool_]) -> Words:
         """A bit for each covered site, as (sublattice, size) words."""
-        padded = np.zeros((2 * self.span, STRIPE * self.stripes), bool)
+        padded = np.zeros((2 * self.length, STRIPE * self.stripes), bool)
         for rows, cols in product(_runs(self.rows), _runs(self.cols)):
             padded[rows[1], cols[1]] = bits[rows[0], cols[0]]
-        lines = np.packbits(padded, bitorder="little").view("<u8").reshape(self.span, 2, self.stripes)
+        lines = np.packbits(padded, bitorder="little").view("<u8").reshape(self.length, 2, self.stripes)
         return self._padded(_by_parity(lines).transpose(2, 0, 3, 1))
 
     def _padded(self, words: Words) -> Words:
         """From (row parity, column parity, stripe, word in the stripe) to (sublattice, size)."""
-        return np.pad(words.reshape(4, -1), [(0, 0), (0, self.size - self.stripes * self.span)])
+        return np.pad(words.reshape(4, -1), [(0, 0), (0, self.size - self.stripes * self.length)])
 
     def _col_masks(self, cols: NDArray[np.bool_]) -> Words:
         """A bit for each covered column, as (parity, stripe) words."""
@@ -133,7 +142,7 @@ class SublatticeWords:
 
     def _outer(self, rows: NDArray[np.bool_], cols: NDArray[np.bool_]) -> Words:
         """`_pack(rows[:, None] & cols)`, without a byte for each site."""
-        chosen = np.zeros(2 * self.span, bool)
+        chosen = np.zeros(2 * self.length, bool)
         chosen[self.rows] = rows
         return self._padded(chosen.reshape(-1, 2).T[:, None, None] * self._col_masks(cols)[..., None])
 

@@ -1,5 +1,6 @@
 """Bit planes on any stencil: the law, monotonicity, the three engines, windows, tiles and stores."""
 
+import hashlib
 import itertools
 from dataclasses import dataclass
 
@@ -123,7 +124,7 @@ PLANS = {
     "square corner": lambda: _corner(Stencil(gs.grid(SIDE, SIDE), (0, 0), 0, 3, rim=3, pins={(4, 9): 0})),
     "spins": lambda: plan_of(Stencil(gs.torus(33, 67), (0, 0.7), 0, 1, log_q=WEIGHTS[0, :67])),
     "free spins": lambda: plan_of(Stencil(gs.grid(9, 130), (0, 0.7), 0, 1)),
-    "triangular": lambda: plan_of(Stencil(gs.triangular_torus(37, 63), (0, 0.2), 0, 3)),
+    "triangular": lambda: plan_of(Stencil(gs.triangular_torus(63, 65), (0, 0.2), 0, 3)),
     "triangular side of 2": lambda: plan_of(Stencil(gs.triangular_torus(2, 65), (0, 0.2), 0, 2)),
     "triangular corner": lambda: _corner(Stencil(gs.triangular_torus(SIDE + 3, SIDE + 1), (0, 0.1), 0, 2)),
     "honeycomb": lambda: plan_of(Stencil(gs.honeycomb_grid(70, 70), (0, 0), 0, 4, log_q=WEIGHTS), "layers"),
@@ -184,6 +185,14 @@ def test_an_unfinished_store_resumes_on_its_own_kernel(tmp_path):
     assert gs.sample_to_store(model, path, 8, seed=1, kernel="integers", shard=(0, 2)).missing
     assert gs.sample_to_store(model, path, 8, seed=1).kernel == "integers"
     assert np.array_equal(gs.load(path).heights, gs.sample(model, 8, seed=1, kernel="integers").heights)
+
+
+def test_the_stream_never_changes():
+    digest, model = hashlib.sha256(), gs.KHeights(gs.triangular_torus(9, 67), 2, {(0, 0): 0})
+    models = model, model.weighted(0.75), gs.Ising(gs.honeycomb_grid(9, 67), 0.25)
+    for model, dynamics in itertools.product(models, ("heat-bath", "layers")):
+        digest.update(gs.sample(model, 2, seed=1, dynamics=dynamics, kernel="sublattices").to_numpy())
+    assert digest.hexdigest()[:16] == "1384a33d981d6343"
 
 
 def test_auto_takes_tables_only_for_small_or_slender_grids():

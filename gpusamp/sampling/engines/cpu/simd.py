@@ -188,6 +188,18 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def funnel(_: Any, low: Any, high: Any, shift: Any) -> Any:
+    """`low >> shift`, filled from `high`. The shift counts modulo the width of a lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind, name = args[0].type, f"llvm.fshr.v{low.lanes}i{low.dtype.bitwidth}"
+        function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind] * 3), name)
+        return builder.call(function, [args[1], args[0], _widen(context, builder, args[2], shift, low)])
+
+    return low(low, high, shift), emit
+
+
+@intrinsic
 def opaque(_: Any, index: Any) -> Any:
     """`index`, hidden from the optimiser, which otherwise steps a pointer for each address made from it."""
 

@@ -17,13 +17,13 @@ struct Copy {
 struct Words {
     const int *sublattices, *neighbours;  // (phase), and for each sublattice 6 offsets and a shift
     const u32* moving;                    // (phase, size)
-    const int* kinds;
+    const int *kinds, *homes;
     const u32* missing;  // (kind, direction, lane)
     const Four* digits;  // (kind, coin, digit, lane / 4), unless `fair`
     const u64* positions;
     const Copy* copies;
     const int* first_copy;
-    int k, phases, steps, size, margin, span, fair;  // `steps` for each phase: 2 with halos, else 1
+    int k, phases, steps, size, pitch, span, fair;  // `steps` for each phase: 2 with halos, else 1
 };
 
 // COUNTS is the number of coins for a choice of two: 1 without a coupling.
@@ -41,7 +41,7 @@ struct Sublattices : Member<Words> {
         u32 some, every, heads;
     };
 
-    INLINE u32 chain_words() const { return 4 * (p.size + 2 * p.margin); }
+    INLINE u32 chain_words() const { return 4 * p.pitch; }
     INLINE u32& own(const Site& s, int plane) const { return s.word[(u64)2 * plane * chain_words()]; }
 
     // Each raised neighbour moves the list of coins on by one, so the first is the one that their count selects.
@@ -145,7 +145,7 @@ struct Sublattices : Member<Words> {
             toss(coins, stream, p.positions[number / 4], p.digits + (kind * COINS * DIGITS * LANES + lane) / 4);
 #pragma unroll 1
             for (int i = 0; i < 4; i++) {
-                u32* lower = state + number + (2 * sublattice + 1) * p.margin + i;
+                u32* lower = state + sublattice * p.pitch + p.homes[at / LANES] + lane + i;
                 Site s = {lower, p.neighbours + (MAX_DEGREE + 1) * sublattice};
 #pragma unroll
                 for (int d = 0; d < DEGREE; d++) s.missing[d] = p.missing[(kind * DEGREE + d) * LANES + lane + i];

@@ -40,6 +40,7 @@ class SublatticeKernel(DeviceKernel):
             neighbours=self.upload(words.neighbours.astype(np.int32)),
             moving=self.upload(words.moving),
             kinds=self.upload(words.kinds),
+            homes=self.upload(words.homes.astype(np.int32)),
             missing=self.upload(words.missing),
             digits=self.upload(words.digits),
             positions=self.upload(words.positions),
@@ -49,7 +50,7 @@ class SublatticeKernel(DeviceKernel):
             phases=len(plan.phases),
             steps=steps,
             size=words.size,
-            margin=words.margin,
+            pitch=words.pitch,
             span=words.span,
             fair=plan.is_fair,
         )

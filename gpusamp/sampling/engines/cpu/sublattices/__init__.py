@@ -38,7 +38,7 @@ class SublatticeKernel(Kernel):
             counts=plan.counts,
             degree=words.degree,
             span=words.span,
-            margin=words.margin,
+            homes=words.homes,
             sublattices=words.sublattices,
             neighbours=words.neighbours,
             moving=_aligned_copy(words.moving),

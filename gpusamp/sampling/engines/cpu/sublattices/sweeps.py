@@ -19,6 +19,7 @@ from gpusamp.sampling.engines.cpu.simd import (
     any_set,
     bits_of,
     concatenate,
+    funnel,
     inline,
     kernel,
     load,
@@ -51,7 +52,7 @@ class Layout(NamedTuple):
     counts: int
     degree: int
     span: int
-    margin: int
+    homes: Ints
     sublattices: Ints
     neighbours: Ints
     moving: Words
@@ -122,7 +123,7 @@ def _beside(sites: Sites, plane: int, direction: int) -> tuple[Vec, Vec]:
     offset = sites.offsets[direction]
     bits = _pair(sites, plane, offset)
     if direction % SHIFTED_EVERY == 0:
-        bits = bits >> sites.shift | _pair(sites, plane, offset + sites.span) << WORD - sites.shift
+        bits = funnel(bits, _pair(sites, plane, offset + sites.span), sites.shift)
     return bits, _mask(sites.missing, sites.kind + direction * LANES)
 
 
@@ -202,7 +203,7 @@ def _heat_bath(sites: Sites, is_fair: bool, moving: Vec) -> None:
 def move(layout: Layout, chains: Words, coins: Words, parity: int, phase: int, start: int, stop: int) -> None:
     """One phase of one pass, on the vectors `start .. stop-1`."""
     sublattice, size, degree = layout.sublattices[phase], layout.moving.shape[1], layout.degree
-    steps, first = layout.neighbours[sublattice], sublattice * (size + 2 * layout.margin) + layout.margin
+    steps, first = layout.neighbours[sublattice], sublattice * chains.shape[2] // 4
     offsets = steps[0], steps[1], steps[2], steps[3], steps[4], steps[5]
     shared = chains, coins, layout.missing, offsets, steps[6], degree, layout.span, layout.counts
     for vector in range(start, stop):
@@ -211,7 +212,7 @@ def move(layout: Layout, chains: Words, coins: Words, parity: int, phase: int, s
             continue
         moving, coin = _twice(layout.moving, phase * size + at), sublattice * size + at
         kind = layout.kinds[uint64(coin) // uint64(LANES)] * degree * LANES
-        sites = Sites(first + at, coin, kind, *shared)
+        sites = Sites(first + layout.homes[uint64(vector)], coin, kind, *shared)
         if layout.layers:
             _layers(sites, parity, moving)
         else:
@@ -221,7 +222,7 @@ def move(layout: Layout, chains: Words, coins: Words, parity: int, phase: int, s
 @inline
 def _copy(chains: Words, source: int, target: int, rotation: int, mask: int, lanes: int) -> None:
     bits = load(chains, source, lanes)
-    bits = bits << rotation | bits >> -rotation % WORD
+    bits = funnel(bits, bits, -rotation)
     store(chains, target, bits & mask | load(chains, target, lanes) & ~mask)
 
 
@@ -248,10 +249,10 @@ def differ(layout: Layout, chains: Words) -> bool:
     chain, size = chains.shape[2], layout.moving.shape[1]
     for phase, sublattice in enumerate(layout.sublattices):
         for plane in range(len(chains)):
-            first = 2 * plane * chain + sublattice * (size + 2 * layout.margin) + layout.margin
-            for at in range(0, size, LANES):
-                unequal = load(chains, first + at, LANES) ^ load(chains, first + chain + at, LANES)
-                if any_set(unequal & load(layout.moving, phase * size + at, LANES)):
+            for vector, home in enumerate(layout.homes):
+                at = 2 * plane * chain + sublattice * chain // 4 + home
+                unequal = load(chains, at, LANES) ^ load(chains, at + chain, LANES)
+                if any_set(unequal & load(layout.moving, phase * size + LANES * vector, LANES)):
                     return True
     return False
 
