@@ -62,20 +62,21 @@ def _multiply(words: Vec, multiplier: int) -> tuple[Vec, Vec]:
 
 
 @inline
-def _round(words: tuple[Vec, ...], seed: int, number: int) -> tuple[Vec, ...]:
-    a, b, c, d = words
+def _round(state: tuple) -> tuple:
+    """The four words and the two keys after one more round."""
+    a, b, c, d, first, second = state
     left, right = _multiply(a, MULTIPLIERS[0]), _multiply(c, MULTIPLIERS[1])
-    key = seed + uint64(number * KEY_STEPS[0]), (seed >> 32) + uint64(number * KEY_STEPS[1])
-    return right[0] ^ (b ^ key[0]), right[1], left[0] ^ (d ^ key[1]), left[1]
+    keys = uint32(first + KEY_STEPS[0]), uint32(second + KEY_STEPS[1])
+    return right[0] ^ (b ^ first), right[1], left[0] ^ (d ^ second), left[1], keys[0], keys[1]
 
 
 @inline
 def _blocks(seed: int, low: Vec, high: Vec, time: int) -> tuple[Vec, ...]:
     """The four words at each place. If `high` is the same in a whole loop, 4 of the 20 products leave it."""
     zero = low & 0
-    x = zero | time, low, zero | time >> 32, _swapped(high, high)
-    x = _round(_round(_round(_round(_round(x, seed, 0), seed, 1), seed, 2), seed, 3), seed, 4)
-    a, b, c, d = _round(_round(_round(_round(_round(x, seed, 5), seed, 6), seed, 7), seed, 8), seed, 9)
+    state = zero | time, low, zero | time >> 32, _swapped(high, high), uint32(seed), uint32(seed >> 32)
+    state = _round(_round(_round(_round(_round(state)))))
+    a, b, c, d, _, _ = _round(_round(_round(_round(_round(state)))))
     return a, b, _swapped(c, c), _swapped(d, d)
 
 
