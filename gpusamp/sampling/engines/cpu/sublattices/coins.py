@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from gpusamp.sampling.engines.cpu.batch import Places, Words
 from gpusamp.sampling.engines.cpu.philox import WIDE, fill_by_word
 from gpusamp.sampling.engines.cpu.planes import dice
-from gpusamp.sampling.engines.cpu.simd import Vec, aligned, any_set, inline, kernel, load, splat, store
+from gpusamp.sampling.engines.cpu.simd import Vec, aligned, inline, kernel, load, mask_of, splat, store
 from gpusamp.sampling.plans.sublattice_words import LANES
 from gpusamp.sampling.plans.tables import DIGITS
 
-SURE_DIGITS = 12
+SURE_DIGITS = 14
 """The uniform numbers of a vector usually all differ from a threshold within this many digits."""
 DIGIT_ROW = 4 * WIDE + LANES
 """Scratch words for each digit. With a power of two, all the rows would compete for one set of the cache."""
@@ -79,7 +79,7 @@ def toss(
                     bits = load(spare, DIGIT_ROW * digit + at, LANES)
                     above, tied = _compare(above, tied, bits, load(digits, own + LANES * digit, LANES))
                 digit = SURE_DIGITS
-                while digit < DIGITS and any_set(tied):
+                while digit < DIGITS and mask_of(tied != 0) != 0:
                     if digit == drawn:
                         fill_by_word(spare[digit], places, first, last, near, seed, time + uint64(digit))
                         drawn += 1

@@ -16,13 +16,13 @@ from numpy.typing import NDArray
 from gpusamp.sampling.engines.cpu.batch import Batch, Ints, Places, Words
 from gpusamp.sampling.engines.cpu.simd import (
     Vec,
-    any_set,
     bits_of,
     concatenate,
     funnel,
     inline,
     kernel,
     load,
+    mask_of,
     opaque,
     shuffle,
     splat,
@@ -81,6 +81,7 @@ class Sites(NamedTuple):
     shift: int
     degree: int
     span: int
+    k: int
     counts: int
 
 
@@ -97,18 +98,22 @@ def _mask(missing: Words | None, at: int) -> Vec:
 
 
 @inline
-def _pair(sites: Sites, plane: int, offset: int) -> Vec:
-    chain = sites.chains.shape[2]
-    at = opaque(2 * plane * chain + sites.word) + offset
-    return concatenate(load(sites.chains, at, LANES), load(sites.chains, at + chain, LANES))
+def _at(sites: Sites, plane: int) -> int:
+    """Where the lower chain of the sites is in this plane."""
+    return opaque(2 * plane * sites.chains.shape[2] + sites.word)
+
+
+@inline
+def _pair(sites: Sites, at: int) -> Vec:
+    return concatenate(load(sites.chains, at, LANES), load(sites.chains, at + sites.chains.shape[2], LANES))
 
 
 @inline
 def _put(sites: Sites, plane: int, new: Vec, moving: Vec) -> None:
-    chain = sites.chains.shape[2]
-    at, new = opaque(2 * plane * chain + sites.word), new & moving | _pair(sites, plane, 0) & ~moving
+    at = _at(sites, plane)
+    new = new & moving | _pair(sites, at) & ~moving
     store(sites.chains, at, _lower(new, new))
-    store(sites.chains, at + chain, _upper(new, new))
+    store(sites.chains, at + sites.chains.shape[2], _upper(new, new))
 
 
 @inline
@@ -118,19 +123,19 @@ def _coin(sites: Sites, number: int) -> Vec:
 
 
 @inline
-def _beside(sites: Sites, plane: int, direction: int) -> tuple[Vec, Vec]:
+def _beside(sites: Sites, at: int, direction: int) -> tuple[Vec, Vec]:
     """The bits of the neighbours in one direction, and the mask of the sites that have none."""
     offset = sites.offsets[direction]
-    bits = _pair(sites, plane, offset)
+    bits = _pair(sites, at + offset)
     if direction % SHIFTED_EVERY == 0:
-        bits = funnel(bits, _pair(sites, plane, offset + sites.span), sites.shift)
+        bits = funnel(bits, _pair(sites, at + offset + sites.span), sites.shift)
     return bits, _mask(sites.missing, sites.kind + direction * LANES)
 
 
 @inline
-def _look(sites: Sites, plane: int, direction: int, seen: tuple[Vec, ...]) -> tuple[Vec, ...]:
+def _look(sites: Sites, at: int, direction: int, seen: tuple[Vec, ...]) -> tuple[Vec, ...]:
     """Take one more direction into `some`, `every` and the three binary digits of the count."""
-    (some, every, ones, twos, fours), (bits, missing) = seen, _beside(sites, plane, direction)
+    (some, every, ones, twos, fours), (bits, missing) = seen, _beside(sites, at, direction)
     raised = bits & ~missing
     count = ones ^ raised, twos ^ ones & raised, fours | twos & ones & raised
     return some | raised, every & (bits | missing), count[0], count[1], count[2]
@@ -139,13 +144,13 @@ def _look(sites: Sites, plane: int, direction: int, seen: tuple[Vec, ...]) -> tu
 @inline
 def _around(sites: Sites, plane: int) -> tuple[Vec, ...]:
     """What `_look` finds in all directions. The compiler drops the parts that a caller does not use."""
-    none = splat(uint32(0), PAIR)
-    seen = _look(sites, plane, 0, (none, ~none, none, none, none))
-    seen = _look(sites, plane, 2, _look(sites, plane, 1, seen))
+    at, none = _at(sites, plane), splat(uint32(0), PAIR)
+    seen = _look(sites, at, 0, (none, ~none, none, none, none))
+    seen = _look(sites, at, 2, _look(sites, at, 1, seen))
     if sites.degree >= 4:
-        seen = _look(sites, plane, 3, seen)
+        seen = _look(sites, at, 3, seen)
     if sites.degree == 6:
-        seen = _look(sites, plane, 5, _look(sites, plane, 4, seen))
+        seen = _look(sites, at, 5, _look(sites, at, 4, seen))
     return seen
 
 
@@ -168,15 +173,15 @@ def _heads(sites: Sites, plane: int, coin: Vec, first: int) -> Vec:
 @inline
 def _layers(sites: Sites, parity: int, moving: Vec) -> None:
     """Redraw the planes of one parity, where the site is in the plane below and not in the one above."""
-    k, coin = len(sites.chains), _coin(sites, 0)
+    k, coin = sites.k, _coin(sites, 0)
     for plane in range(parity, k, 2):
         new = _heads(sites, plane, coin, 0)
         if plane > 0:
             new &= _around(sites, plane - 1)[1]
         if plane < k - 1:
-            new |= _around(sites, plane + 1)[0] | _pair(sites, plane + 1, 0)
+            new |= _around(sites, plane + 1)[0] | _pair(sites, _at(sites, plane + 1))
         if plane > 0:
-            new &= _pair(sites, plane - 1, 0)
+            new &= _pair(sites, _at(sites, plane - 1))
         _put(sites, plane, new, moving)
 
 
@@ -189,7 +194,7 @@ def _heat_bath(sites: Sites, is_fair: bool, moving: Vec) -> None:
     else:
         top_of_three, coin, not_bottom = _coin(sites, 0), _coin(sites, 1), _coin(sites, sites.counts + 1)
     may = allowed = splat(uint32(ONES), PAIR)
-    every, k = _around(sites, 0)[1], len(sites.chains)
+    every, k = _around(sites, 0)[1], sites.k
     for plane in range(k - 1):
         must, following = _around(sites, plane + 1)[:2]
         _put(
@@ -199,16 +204,16 @@ def _heat_bath(sites: Sites, is_fair: bool, moving: Vec) -> None:
     _put(sites, k - 1, may & _heads(sites, k - 1, coin, 1) & allowed, moving)
 
 
-@kernel
-def move(layout: Layout, chains: Words, coins: Words, parity: int, phase: int, start: int, stop: int) -> None:
-    """One phase of one pass, on the vectors `start .. stop-1`."""
+@inline
+def _move(layout: Layout, chains: Words, coins: Words, step: tuple[int, ...], k: int, counts: int) -> None:
+    parity, phase, start, stop = step
     sublattice, size, degree = layout.sublattices[phase], layout.moving.shape[1], layout.degree
     steps, first = layout.neighbours[sublattice], sublattice * chains.shape[2] // 4
     offsets = steps[0], steps[1], steps[2], steps[3], steps[4], steps[5]
-    shared = chains, coins, layout.missing, offsets, steps[6], degree, layout.span, layout.counts
+    shared = chains, coins, layout.missing, offsets, steps[6], degree, layout.span, k, counts
     for vector in range(start, stop):
         at = opaque(LANES * vector)
-        if not any_set(load(layout.moving, phase * size + at, LANES)):
+        if not mask_of(load(layout.moving, phase * size + at, LANES) != 0):
             continue
         moving, coin = _twice(layout.moving, phase * size + at), sublattice * size + at
         kind = layout.kinds[uint64(coin) // uint64(LANES)] * degree * LANES
@@ -217,6 +222,16 @@ def move(layout: Layout, chains: Words, coins: Words, parity: int, phase: int, s
             _layers(sites, parity, moving)
         else:
             _heat_bath(sites, layout.is_fair, moving)
+
+
+@kernel
+def move(layout: Layout, chains: Words, coins: Words, parity: int, phase: int, start: int, stop: int) -> None:
+    """One phase of one pass, on the vectors `start .. stop-1`."""
+    step = parity, phase, start, stop
+    if len(chains) == 2 and layout.counts == 1:  # the usual case gets a copy with no loop over the planes
+        _move(layout, chains, coins, step, int64(2), int64(1))
+    else:
+        _move(layout, chains, coins, step, len(chains), layout.counts)
 
 
 @inline
@@ -229,18 +244,20 @@ def _copy(chains: Words, source: int, target: int, rotation: int, mask: int, lan
 @kernel
 def renew_halos(layout: Layout, chains: Words, parity: int, phase: int) -> None:
     """Copy what one phase of one pass has changed."""
-    sublattice, chain = layout.sublattices[phase], chains.shape[2]
-    for i in range(layout.first_copy[sublattice], layout.first_copy[sublattice + 1]):
-        source, target, count, rotation, mask = layout.copies[i]
-        for plane in range(parity, len(chains), layout.passes):
-            for first in (2 * plane * chain, (2 * plane + 1) * chain):
-                if count < HALO_LANES:
-                    for at in range(first, first + count):
-                        _copy(chains, source + at, target + at, rotation, mask, 1)
-                    continue
-                for start in range(0, count, HALO_LANES):
-                    at = first + min(start, count - HALO_LANES)  # to copy a word twice does no harm
-                    _copy(chains, source + at, target + at, rotation, mask, HALO_LANES)
+    sublattice, copies = layout.sublattices[phase], layout.copies
+    start, stop = uint64(layout.first_copy[sublattice]), uint64(layout.first_copy[sublattice + 1])
+    for line in range(2 * len(chains)):  # each chain of each plane
+        if layout.layers and line // 2 % 2 != parity:
+            continue
+        for i in range(start, stop):
+            source, target = copies[i, 0] + line * chains.shape[2], copies[i, 1] + line * chains.shape[2]
+            count, rotation, mask = copies[i, 2], copies[i, 3], copies[i, 4]
+            while count >= HALO_LANES:
+                count -= HALO_LANES
+                _copy(chains, source + count, target + count, rotation, mask, HALO_LANES)
+            while count:
+                count = opaque(count - 1)
+                _copy(chains, source + count, target + count, rotation, mask, 1)
 
 
 @kernel
@@ -252,7 +269,7 @@ def differ(layout: Layout, chains: Words) -> bool:
             for vector, home in enumerate(layout.homes):
                 at = 2 * plane * chain + sublattice * chain // 4 + home
                 unequal = load(chains, at, LANES) ^ load(chains, at + chain, LANES)
-                if any_set(unequal & load(layout.moving, phase * size + LANES * vector, LANES)):
+                if mask_of(unequal & load(layout.moving, phase * size + LANES * vector, LANES) != 0):
                     return True
     return False
 
