@@ -102,7 +102,7 @@ def test_a_window_that_does_not_settle(cli):
         ("--out run.zarr --plot run.gif", ".png"),
         ("--window 0:4", "such as 0:400,1000:1600"),
         ("--window 4:0,0:4", "rows"),
-        ("--window 0:4,0:4 --q 0.5", "windows need"),
+        ("--window 0:4,0:4 --dynamics walk", "the dynamics of a window"),
     ],
 )
 def test_bad_options_write_nothing(cli, tmp_path, options, message):
