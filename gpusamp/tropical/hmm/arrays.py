@@ -1,11 +1,10 @@
-"""Answering questions with the pure kernels, in JAX or NumPy. The transitions are a dense matrix here.
+"""Answering questions with the sweeps, in JAX or NumPy. The transitions are a dense matrix here.
 
 JAX runs a batch in one launch. A JAX array is used where it lies. Sequences from the host are padded to
 powers of two, in length and in number, so that many shapes share a compilation.
 """
 
 import contextlib
-import functools
 import math
 from collections.abc import Iterator
 from typing import Any, Literal, TypeAlias
@@ -13,12 +12,13 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from gpusamp.devices import check_memory
-from gpusamp.tropical import kernels
+from gpusamp.tropical import sweeps
 from gpusamp.tropical.backend import (
     NUMPY,
     Array,
     Backend,
     choose_backend,
+    fetched,
     is_jax,
     is_traced,
     power_of_two,
@@ -29,7 +29,7 @@ from gpusamp.tropical.hmm.chain import FEW_STATES, Chain
 from gpusamp.tropical.hmm.observations import FEWER, Sequences
 
 Question: TypeAlias = Literal["viterbi", "forward", "posterior"]
-"""The name of a function in `kernels`, and of one in `loops`."""
+"""The name of a function in `sweeps`, and of one in `loops`."""
 
 Answer: TypeAlias = tuple[Array, Array]
 """The states or their probabilities at each position, and the cost of each sequence. Either may be None."""
@@ -37,10 +37,10 @@ Answer: TypeAlias = tuple[Array, Array]
 LAUNCH_ENTRIES = 2**25
 """Positions times states in one launch, unless one sequence has more."""
 
+_HOST_ENTRIES = 2**19  # the same on a CPU, where a launch should stay in the cache
 _SHORTEST = 64  # shorter sequences are padded to this
 _WORKING_BYTES = 64  # for each position and state, in the temporaries of a kernel
 _LOOP_SPEEDUP = 64  # of the compiled loops over NumPy, roughly
-_WIDE_STEP = 2**16  # operations in one step over a batch that keep an accelerator busy
 
 
 def backend_for(name: str, chain: Chain, sequences: Sequences, like: Array) -> Backend | None:
@@ -49,7 +49,7 @@ def backend_for(name: str, chain: Chain, sequences: Sequences, like: Array) -> B
         return choose_backend(name)
     k, lengths = chain.edges.states, sequences.lengths
     operations = chain.operations(len(sequences.data)) / _LOOP_SPEEDUP if like is None else math.inf
-    parallel = k <= FEW_STATES or len(lengths) * k * k >= _WIDE_STEP  # over time, or over the batch
+    parallel = k <= FEW_STATES or len(lengths) * k * k >= sweeps.WIDE_STEP  # over time, or over the batch
     if not (chain.edges.complete and parallel and k * lengths.max(initial=0) <= LAUNCH_ENTRIES):
         return None
     backend = choose_backend(name, operations)
@@ -64,20 +64,24 @@ def on_sequences(backend: Backend, question: Question, chain: Chain, sequences: 
     firsts, costs = np.cumsum(lengths) - lengths, np.zeros(len(lengths))
     values = np.empty((len(data), k)) if question == "posterior" else np.empty(len(data), np.int64)
     tables = backend.place(_tables(chain, with_symbols=data.ndim == 1))
-    for rows, steps in _groups(lengths, k, padding=backend is not NUMPY):
-        counts = np.zeros(len(rows) if backend is NUMPY else power_of_two(len(rows)), np.int64)
+    launch = backend.compile(_batch, "decode" if question == "viterbi" else question)
+
+    def run(rows: np.ndarray) -> None:
+        shape = len(rows), int(lengths[rows].max())
+        if backend is not NUMPY:
+            shape = power_of_two(shape[0]), max(power_of_two(shape[1]), _SHORTEST)
+        counts, padded = np.zeros(shape[0], np.int64), np.zeros(shape + data.shape[1:], data.dtype)
         counts[: len(rows)] = lengths[rows]
-        live = np.arange(steps) < counts[:, None]
-        places = (firsts[rows, None] + np.arange(steps))[live[: len(rows)]]
-        padded = np.zeros((*live.shape, *data.shape[1:]), data.dtype)
+        live, places = np.arange(shape[1]) < counts[:, None], _places(firsts[rows], lengths[rows])
         padded[live] = data[places]
         given = (padded, None, counts) if data.ndim == 1 else (None, padded, counts)
-        with backend.precise():
-            found, totals = returned(backend.compile(_batch, question)(tables, *backend.place(given)), None)
+        found, totals = fetched(launch(tables, *backend.place(given)))
         if found is not None:
             values[places] = found[live]
         if totals is not None:
             costs[rows] = totals[: len(rows)]
+
+    backend.for_each(run, list(_groups(lengths, k, _HOST_ENTRIES if backend.on_host else LAUNCH_ENTRIES)))
     return None if question == "forward" else values, costs
 
 
@@ -122,42 +126,36 @@ def _tables(chain: Chain, with_symbols: bool) -> tuple[Array, ...]:
     return chain.initial, chain.transition, chain.emission if with_symbols else None, chain.final
 
 
-def _groups(lengths: np.ndarray, k: int, padding: bool) -> Iterator[tuple[np.ndarray, int]]:
-    """The sequences that are not empty, in groups for one launch, each with its padded length."""
-    padded = np.maximum(1 << np.frexp(lengths - 1)[1].astype(np.int64), _SHORTEST) if padding else lengths
+def _groups(lengths: np.ndarray, k: int, entries: int) -> Iterator[np.ndarray]:
+    """The sequences that are not empty, in groups of similar length that have about so many `entries`."""
+    padded = np.maximum(1 << np.frexp(lengths - 1)[1].astype(np.int64), _SHORTEST)
     for steps in np.unique(padded[lengths > 0]).tolist():
         rows = np.flatnonzero((padded == steps) & (lengths > 0))
-        most = max(LAUNCH_ENTRIES // power_of_two(k * steps), 1)
-        yield from ((rows[at : at + most], steps) for at in range(0, len(rows), most))
+        most = max(entries // power_of_two(k * max(steps, k)), 1)
+        yield from (rows[at : at + most] for at in range(0, len(rows), most))
 
 
-def _one(
-    question: Question,
-    tables: tuple[Array, ...],
-    codes: Array,
-    costs: Array,
-    length: Array,
-    in_blocks: bool | None = None,
+def _places(firsts: np.ndarray, lengths: np.ndarray) -> np.ndarray | slice:
+    """The positions of some sequences, in order. They are a slice if the sequences are neighbours."""
+    ends = np.cumsum(lengths)
+    if firsts[-1] + lengths[-1] == firsts[0] + ends[-1]:
+        return slice(firsts[0], firsts[0] + ends[-1])
+    return np.arange(ends[-1]) + np.repeat(firsts - (ends - lengths), lengths)
+
+
+def _batch(
+    backend: Backend, sweep: str, tables: tuple[Array, ...], codes: Array, costs: Array, lengths: Array
 ) -> Answer:
-    """The answer for the first `length` positions of one sequence, given by `codes`, `costs` or both."""
-    initial, transition, emission, final = tables
+    """The answer of a function in `sweeps` for `codes` (count, n), `costs` (count, n, k) or both."""
+    xp, (initial, transition, emission, final) = backend.xp, tables
+    emissions = None if costs is None else xp.moveaxis(costs, 0, -1)
     if codes is not None:
-        costs = emission[codes] if costs is None else emission[codes] + costs
-    result = getattr(kernels, question)(initial, transition, costs, final, length=length, in_blocks=in_blocks)
-    return {"forward": (None, result), "posterior": (result, None)}.get(question, result)
-
-
-def _batch(backend: Backend, question: Question, tables: tuple[Array, ...], *given: Array) -> Any:
-    """`_one` along the first axis of the `given` codes, costs and lengths."""
-    if backend is not NUMPY:
-        import jax
-
-        count = len(given[1] if given[0] is None else given[0])
-        in_blocks = False if count * tables[1].size >= _WIDE_STEP else None  # a wide batch needs no blocks
-        return jax.vmap(functools.partial(_one, question, tables, in_blocks=in_blocks))(*given)
-    rows = zip(*([None] * len(given[-1]) if part is None else part for part in given), strict=True)
-    columns = zip(*(_one(question, tables, *row) for row in rows), strict=True)
-    return [None if column[0] is None else np.array(column) for column in columns]
+        emitted = emission.T.take(codes.T, axis=1, mode="wrap").swapaxes(0, 1)
+        emissions = emitted if costs is None else emitted + emissions
+    batch = sweeps.Batch(initial, transition, emissions, final, lengths)
+    found = getattr(sweeps, sweep)(backend, sweeps.block_steps(backend, *emissions.shape), batch)
+    values, totals = {"forward": (None, found), "posterior": (found, None)}.get(sweep, found)
+    return None if values is None else xp.moveaxis(values, -1, 0), totals
 
 
 def _checked(
@@ -173,10 +171,13 @@ def _checked(
         valid &= (
             (abs(costs) <= min(LARGEST_COST, float(np.finfo(costs.dtype).max))) | (costs == math.inf)
         ).all()
-    if codes.ndim == 1 if costs is None else costs.ndim == 2:
-        values, totals = _one(question, tables, codes, costs, None)
-    else:
-        values, totals = _batch(backend, question, tables, codes, costs, None)
+    *batch, n = costs.shape[:-1] if codes is None else codes.shape
+    given = (part if batch or part is None else part[None] for part in (codes, costs))
+    values, totals = _batch(backend, question, tables, *given, xp.full(batch or 1, n))
     if values is not None:
-        values = xp.where(valid, values, NO_STATE if question == "viterbi" else math.nan)
-    return valid, (values, None if totals is None else xp.where(valid, totals, math.nan))
+        values = xp.where(
+            valid, values if batch else values[0], NO_STATE if question == "viterbi" else math.nan
+        )
+    if totals is not None:
+        totals = xp.where(valid, totals if batch else totals[0], math.nan)
+    return valid, (values, totals)

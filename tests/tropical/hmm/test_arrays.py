@@ -40,6 +40,22 @@ def test_jax_arrays_come_back_as_jax_arrays(backend):
     assert_array_equal(MODEL.fit(obs, 1).emission_costs, MODEL.fit(OBS, 1).emission_costs)
 
 
+@pytest.mark.parametrize("backend", ["jax", "numpy"])
+def test_sequences_side_by_side_agree_with_the_loops(backend, monkeypatch):
+    """Launches of four sequences, some of them neighbours, some impossible, and in NumPy some in blocks."""
+    monkeypatch.setattr(arrays, "_HOST_ENTRIES", 2**14)
+    transition = [[0.5, 0.5, 0], [0, 0.5, 0.5], [0.5, 0, 0.5]]
+    hmm = HMM(transition, [[0.5, 0.5, 0], [0, 0.5, 0.5], [0.25, 0.75, 0]], [1, 0, 0], final=[0.5, 1, 0])
+    rng = np.random.default_rng(3)
+    obs = [rng.integers(-1, 2, n) for n in (600, 1, 513, 0, 700, 1024, 640, 777, 900, 1000, 2, 64)]
+    obs[4][0] = obs[-1][0] = 2
+    (paths, *costs, shares), expected = answers(hmm, obs, backend=backend), answers(hmm, obs)
+    assert np.isinf(costs[0]).sum() == 2
+    assert_array_equal(np.concatenate(paths), np.concatenate(expected[0]), strict=True)
+    assert_allclose(costs, expected[1:3], rtol=1e-12)
+    assert_allclose(np.concatenate(shares), np.concatenate(expected[3]), atol=1e-12)
+
+
 def test_a_model_built_from_jax_arrays_answers_in_them():
     table = jax.device_put(np.float32([[0.75, 0.25], [0.5, 0.5]]))
     assert_same_on(

@@ -156,7 +156,7 @@ def test_each_member_of_a_ragged_batch_is_decoded_as_if_alone(backend):
 
 
 def test_lengths_up_to_a_power_of_two_share_a_compilation():
-    hmm, kernel = HMM(*random_tables(2, 4, seed=0)), choose_backend("jax").compile(arrays._batch, "viterbi")
+    hmm, kernel = HMM(*random_tables(2, 4, seed=0)), choose_backend("jax").compile(arrays._batch, "decode")
     hmm.viterbi(np.zeros(100, int), backend="jax")
     compiled = kernel._cache_size()
     for n in (65, 101, 128):
