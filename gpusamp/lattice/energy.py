@@ -118,14 +118,14 @@ class Energy:
         return total
 
 
-def tabulate(energy: Callable[[int], float], widest: int | None, spread: int) -> list[float]:
+def tabulate(energy: Callable[[int], float], widest: int | None, spread: int) -> tuple[list[float], bool]:
     """`energy(0), energy(1), ...`, up to the `widest` difference that the bounds allow, or an infinity.
 
     With no such bound, or a huge one, the table ends `spread` past the first `NEGLIGIBLE` difference. That is
-    the range of the fixed heights, which may force so steep a slope.
+    the range of the fixed heights, which may force so steep a slope. Also returns whether it was cut off so.
 
     >>> tabulate(lambda d: 10.0 * d * d, widest=None, spread=1)
-    [0.0, 10.0, 40.0, 90.0, 160.0]
+    ([0.0, 10.0, 40.0, 90.0, 160.0], True)
     """
     table: list[float] = []
     last = math.inf if widest is None else widest
@@ -143,11 +143,11 @@ def tabulate(energy: Callable[[int], float], widest: int | None, spread: int) ->
         except OverflowError:
             value = math.inf
         if table and _is_forbidden(value):
-            break
+            return table, False
         table.append(real_number(f"energy({len(table)})", value))
         if not is_whole and table[-1] - table[0] >= NEGLIGIBLE:
             last = min(last, len(table) - 1 + spread)
-    return table
+    return table, last != widest
 
 
 def even_table(energies: ArrayLike) -> Floats:

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from gpusamp.errors import InputError, check_integer
 from gpusamp.geometry.networks import components, edge_array, has_parallel
 from gpusamp.lattice.energy import MAX_STEP, Energy, Potential, even_table, real_number, tabulate
-from gpusamp.lattice.model import set_fields, signed_type
+from gpusamp.lattice.model import Weighted, set_fields, signed_type
 from gpusamp.lattice.picture import Picture
 from gpusamp.lattice.stencil import Stencil
 from gpusamp.lattice.system import MAX_RANGE, MAX_VALUE, HeightSystem
@@ -45,6 +45,7 @@ class Surface(Placed):
     boundary: int | None
     fixed: Mapping[Hashable, int] | None
     positions: Any
+    _is_cut: bool = dataclasses.field(default=False, init=False, repr=False)
 
     def __init__(
         self,
@@ -71,7 +72,10 @@ class Surface(Placed):
             self._check_anchored()
         if callable(energy):
             spread = int(np.ptp([*pins.values(), *([] if boundary is None else [boundary])] or [0]))
-            energy = tabulate(energy, None if lower is None or upper is None else upper - lower, spread)
+            energy, is_cut = tabulate(
+                energy, None if lower is None or upper is None else upper - lower, spread
+            )
+            set_fields(self, _is_cut=is_cut)
         set_fields(self, energies=even_table(energy))
         is_multigraph = hasattr(graph, "is_multigraph") and graph.is_multigraph()
         if self.interacts and is_multigraph and has_parallel(edge_array(graph)):
@@ -159,6 +163,16 @@ class Surface(Placed):
     @property
     def dtype(self) -> np.dtype:
         return signed_type(*self.stencil.span) if self.stencil else super().dtype
+
+    def weighted(self, q: ArrayLike) -> Weighted:
+        """As for any model, unless the energy was cut off where steps were too costly to occur unweighted."""
+        model = super().weighted(q)
+        if self._is_cut and np.any(np.not_equal(model.q, 1)):
+            raise InputError(
+                "weights can force steps that the energy alone makes negligible, or leave no law at all; "
+                f"give lower and upper, at most {MAX_STEP:,} apart, or give the energy as a list"
+            )
+        return model
 
     def encode(self, item: Any) -> NDArray:
         return self.stencil.check(item) if self.stencil else self.system.check(item, self.site_name)

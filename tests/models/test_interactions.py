@@ -317,3 +317,12 @@ GRID = gs.grid(4, 4)
 def test_refusals(build, message):
     with pytest.raises(gs.InputError, match=message):
         build()
+
+
+def test_a_surface_that_was_cut_off_takes_no_weights():
+    with pytest.raises(gs.InputError, match="give lower and upper"):
+        gs.Surface.solid_on_solid(gs.grid(3, 3), beta=1).weighted(
+            100
+        )  # its one free site would rise for ever
+    bounded = gs.Surface.solid_on_solid(gs.grid(3, 3), beta=1, lower=0, upper=200, boundary=0).weighted(1000)
+    assert gs.sample(bounded, seed=1)[0][1, 1] > 190

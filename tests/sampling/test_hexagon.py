@@ -62,9 +62,27 @@ def test_chains_that_start_from_a_partition(engine, kernel):
 
 def test_an_experiment_counts_the_updates_of_the_hexagon():
     model = gs.PlanePartitions(3, 2, 4)
-    ours, theirs = (mixing.coalescence_times(each, 20, seed=1) for each in (model, model.hexagon))
+    ours, theirs = (
+        mixing.coalescence_times(model, 20, seed=1, kernel="hexagon-parity"),
+        mixing.coalescence_times(model.hexagon, 20, seed=1),
+    )
     assert ours.setting.sites == theirs.setting.sites
     assert np.array_equal(ours.updates, theirs.updates)
+
+
+def test_experiments_stay_on_the_stacks_unless_a_kernel_is_named():
+    model = gs.PlanePartitions(2, 2, 2)
+    assert gs.sample(model, seed=1).kernel == "hexagon-parity"
+    results = (
+        mixing.coalescence_times(model, 1),
+        mixing.gap_curve(model, 1, 1),
+        mixing.run_forward(model, "top", 1),
+    )
+    assert {(result.setting.kernel, result.setting.sites) for result in results} == {("integers", 4)}
+    chains = (
+        mixing.chain(model, "heat-bath", kernel=kernel).matrix.toarray() for kernel in ("auto", "integers")
+    )
+    assert np.array_equal(*chains)
 
 
 def test_the_explicit_chain_is_that_of_the_kernel():

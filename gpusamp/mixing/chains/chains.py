@@ -18,7 +18,7 @@ from gpusamp.lattice.model import Model
 from gpusamp.mixing.chains.markov import MAX_DENSE, MarkovChain
 from gpusamp.mixing.chains.space import StateSpace
 from gpusamp.models.extensions import LinearExtensions
-from gpusamp.sampling.plans import DYNAMICS, Plan, PlanePlan, WalkPlan, make_plan
+from gpusamp.sampling.plans import DYNAMICS, Plan, PlanePlan, WalkPlan, make_plan, studied_kernel
 from gpusamp.sampling.plans.energies import MAX_GAIN
 from gpusamp.sampling.plans.sites import Sites
 from gpusamp.sampling.plans.sublattices import SublatticePlan
@@ -33,7 +33,7 @@ def chain(model: Model, dynamics: str = "walk", *, kernel: str = "auto") -> Mark
     """The chain that the engines run on a small model. Its `states` are `gpusamp.states(model)`.
 
     A step is one move of the `walk`, for up to 10^6 states; or one whole sweep of `heat-bath` or `layers`,
-    whose matrices are dense, for up to 8,192. `kernel` decides the order of a sweep, as it does for `sample`.
+    whose matrices are dense, for up to 8,192. `kernel` decides the order of a sweep.
 
     >>> from gpusamp import KHeights, grid
     >>> chain(KHeights(grid(1, 1), k=2)).matrix.toarray()
@@ -43,7 +43,7 @@ def chain(model: Model, dynamics: str = "walk", *, kernel: str = "auto") -> Mark
     """
     check_choice("dynamics", dynamics, DYNAMICS)
     space = StateSpace.of(model, MAX_WALK if dynamics == "walk" else MAX_DENSE)
-    plan = make_plan(model, dynamics, kernel)
+    plan = make_plan(model, dynamics, studied_kernel(model, dynamics, kernel))
     if len(space) == 1:
         return MarkovChain([[1]], space.heights)
     if dynamics == "walk":

@@ -32,7 +32,7 @@ from gpusamp.runs.journal import FORMAT_VERSION, Entry, Journal, key_of
 from gpusamp.runs.tasks import UNFINISHED, Tasks
 from gpusamp.sampling.chains import check_chains
 from gpusamp.sampling.method import Limits
-from gpusamp.sampling.plans import version1_kernel
+from gpusamp.sampling.plans import studied_kernel, version1_kernel
 from gpusamp.sampling.run import Run
 from gpusamp.seeds import check_seed, choose_seed
 
@@ -64,7 +64,9 @@ class Case:
 
     def run(self, runs: int, seed: int, kernel: str | None) -> Run:
         """Its runs. A `kernel` of None is the one that version 1 of the files implies."""
-        kernel = kernel or version1_kernel(self.model, self.dynamics)
+        kernel = studied_kernel(
+            self.model, self.dynamics, kernel or version1_kernel(self.model, self.dynamics)
+        )
         return Run.of(self.model, runs, seed=seed, dynamics=self.dynamics, kernel=kernel)
 
 

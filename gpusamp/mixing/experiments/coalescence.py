@@ -19,7 +19,7 @@ from scipy.special import bdtr, stdtrit
 from gpusamp.devices import check_memory
 from gpusamp.errors import check_integer
 from gpusamp.io.output import PathLike
-from gpusamp.lattice.model import Model, check_model
+from gpusamp.lattice.model import Model
 from gpusamp.mixing.experiments.results import (
     Interval,
     MaybeNone,
@@ -38,6 +38,7 @@ from gpusamp.sampling.engines.base import Engine
 from gpusamp.sampling.method import Limits
 from gpusamp.sampling.monitor import Monitor
 from gpusamp.sampling.philox import FORWARD
+from gpusamp.sampling.plans import studied_kernel
 from gpusamp.sampling.run import Run
 
 if TYPE_CHECKING:
@@ -166,8 +167,8 @@ def coalescence_times(
     >>> times.updates, times.censored
     (array([2250, 2250, 2045]), array([ True,  True, False]))
     """
-    check_model(model)
-    run = Run.of(model, check_runs(runs), seed=seed, start=start, dynamics=dynamics, kernel=kernel)
+    chosen = studied_kernel(model, dynamics, kernel)
+    run = Run.of(model, check_runs(runs), seed=seed, start=start, dynamics=dynamics, kernel=chosen)
     record = Journal(journal, Dealer(engine, threads, client, shard))
     record.dealer.check_shard(seed, recorded=journal is not None)
     name = record.name("coalescence", run, start=run.numbers.start, cap=Limits.of(max_sweeps).max_sweeps)

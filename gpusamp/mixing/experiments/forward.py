@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gpusamp.devices import check_memory, to_host
 from gpusamp.errors import InputError, check_choice, check_integer
-from gpusamp.lattice.model import Model, check_model
+from gpusamp.lattice.model import Model
 from gpusamp.mixing.experiments.moments import slices
 from gpusamp.mixing.experiments.observables import Observable, check_observables, observe, volume
 from gpusamp.mixing.experiments.results import Measured, Row, Setting, Tidy
@@ -21,6 +21,7 @@ from gpusamp.sampling.chains import Chains, Runner
 from gpusamp.sampling.engines import get_engine
 from gpusamp.sampling.engines.base import Engine
 from gpusamp.sampling.philox import FORWARD, MAX_HORIZON
+from gpusamp.sampling.plans import studied_kernel
 from gpusamp.sampling.run import Run
 
 if TYPE_CHECKING:
@@ -125,8 +126,8 @@ def run_forward(
     >>> result.values["volume"].shape, result.values["volume"][:, 0]
     ((2, 11), array([3., 3.]))
     """
-    check_model(model)
-    run = Run.of(model, check_integer("runs", runs, 1), seed=seed, dynamics=dynamics, kernel=kernel)
+    chosen = studied_kernel(model, dynamics, kernel)
+    run = Run.of(model, check_integer("runs", runs, 1), seed=seed, dynamics=dynamics, kernel=chosen)
     runner, progress = Runner(run.plan, get_engine(engine, threads)), forecasting(progress)
     sweeps, every = check_integer("sweeps", sweeps, 0, MAX_HORIZON - 1), check_integer("every", every, 1)
     named = check_observables({"volume": volume} if observables is None else observables)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gpusamp.devices import check_memory, to_host
 from gpusamp.errors import check_integer
-from gpusamp.lattice.model import Model, check_model
+from gpusamp.lattice.model import Model
 from gpusamp.mixing.experiments.moments import Moments, slices
 from gpusamp.mixing.experiments.observables import volume
 from gpusamp.mixing.experiments.results import Measured, Row, Setting, Tidy
@@ -20,6 +20,7 @@ from gpusamp.sampling.chains import Chains, Runner
 from gpusamp.sampling.engines import get_engine
 from gpusamp.sampling.engines.base import LOWER, UPPER, Engine
 from gpusamp.sampling.philox import FORWARD, MAX_HORIZON
+from gpusamp.sampling.plans import studied_kernel
 from gpusamp.sampling.run import Run
 
 if TYPE_CHECKING:
@@ -72,8 +73,8 @@ def gap_curve(
     >>> curve.sweeps, curve.gap.value, curve.apart
     (array([  0, 100, 200]), array([128.,   0.,   0.]), array([1., 0., 0.]))
     """
-    check_model(model)
-    run = Run.of(model, check_integer("runs", runs, 1), seed=seed, dynamics=dynamics, kernel=kernel)
+    chosen = studied_kernel(model, dynamics, kernel)
+    run = Run.of(model, check_integer("runs", runs, 1), seed=seed, dynamics=dynamics, kernel=chosen)
     runner, progress = Runner(run.plan, get_engine(engine, threads)), forecasting(progress)
     sweeps = check_integer("sweeps", sweeps, 1, MAX_HORIZON - 1)
     every = -(-sweeps // 100) if every is None else min(check_integer("every", every, 1), sweeps)

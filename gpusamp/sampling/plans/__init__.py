@@ -88,6 +88,14 @@ def auto_kernel(model: Model, dynamics: str) -> str:
     return Mod4Plan.name if kernel == "integers" and Mod4Plan.beats_integers(model, dynamics) else kernel
 
 
+def studied_kernel(model: Model, dynamics: str, kernel: str) -> str:
+    """The kernel for an experiment on the chain itself. There `auto` must move the model's own sites."""
+    check_model(model)
+    check_choice("dynamics", dynamics, DYNAMICS)
+    is_other_chain = kernel == "auto" and dynamics != "walk" and hexagon_if_faster(model)
+    return version1_kernel(model, dynamics) if is_other_chain else kernel
+
+
 def version1_kernel(model: Model, dynamics: str) -> str:
     """The name of the kernel that release 0.1.0 took, whose files do not record it.
 
