@@ -166,7 +166,7 @@ def main() -> None:
         "robustness": (["robustness", "symbols", "time"], robustness),
     }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", help=f"some of {', '.join(tables)}; by default the first three")
+    parser.add_argument("tables", nargs="*", help=f"some of {', '.join(tables)}; by default the first two")
     parser.add_argument("--release", type=Path, help="a checkout of release 0.1.0")
     options = parser.parse_args()
     if unknown := set(options.tables) - set(tables):
@@ -175,7 +175,7 @@ def main() -> None:
         parser.error(f"{options.release} is not a checkout of gpusamp")
     if "gfan" in options.tables and not shutil.which("gfan"):
         parser.error("the table gfan needs gfan: apt-get install gfan")
-    for name in options.tables or list(tables)[:3]:
+    for name in options.tables or list(tables)[:2]:
         header, rows = tables[name]
         print_table(header, rows())
 
