@@ -29,6 +29,7 @@ MODELS: dict[str, Model] = {
     "triangular torus": gs.KHeights(gs.triangular_torus(SIDE, SIDE), 2),
     "`weighted(0.9)`": PLAIN.weighted(0.9),
     "Ising at beta 0.35": gs.Ising(gs.torus(SIDE, SIDE), 0.35),
+    "hard core at fugacity 2": gs.HardCore(gs.torus(SIDE, SIDE), 2),
     "Lipschitz, 65x65": gs.Surface.lipschitz(gs.grid(65, 65)),
     "65x65 with `k=64, boundary=32`": gs.KHeights(gs.grid(65, 65), 64, boundary=32),
 }

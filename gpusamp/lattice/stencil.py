@@ -29,6 +29,9 @@ class Stencil:
     of the other sites that lack a neighbour. Both must be within the bounds. `log_q` is a number, or an array
     that broadcasts to `shape`. If the pins conflict, `Infeasible` is raised.
 
+    With a `log_fugacity`, the heights are *staggered*, as those of the hard-core model are. They are 0 or 1
+    where row + column is even and -1 or 0 elsewhere, and log P gains the sum of log_fugacity[v] |h[v]|.
+
     >>> from gpusamp import grid
     >>> Stencil(grid(3, 5), energy=(0, 0), rim=0, pins={(1, 1): -1}).extremes[1][1]
     array([ 0, -1,  0,  1,  0], dtype=int8)
@@ -41,8 +44,10 @@ class Stencil:
     rim: int | None = None
     pins: Mapping[tuple[int, int], int] = field(default_factory=dict)
     log_q: float | NDArray[np.float64] = 0.0
+    log_fugacity: float | NDArray[np.float64] | None = None
 
     def __post_init__(self) -> None:
+        assert not self.is_staggered or (self.span == (-1, 1) and not self.is_pinned)
         if self.rim is not None and self.grid.periodic:
             raise InputError(NO_RIM)
         if None in (self.lower, self.upper) and self.rim is None:
@@ -66,8 +71,17 @@ class Stencil:
         return self.rim is not None or bool(self.pins)
 
     @property
+    def is_staggered(self) -> bool:
+        return self.log_fugacity is not None
+
+    @property
     def is_weighted(self) -> bool:
-        return bool(np.any(self.log_q))
+        return bool(np.any(self.log_q) or (self.log_fugacity is not None and np.any(self.log_fugacity)))
+
+    @property
+    def is_weighted_by_site(self) -> bool:
+        """Whether a site's weight may depend on more than the parity of row + column."""
+        return any(np.ndim(logs) for logs in (self.log_q, self.log_fugacity) if logs is not None)
 
     @property
     def is_plain(self) -> bool:
@@ -96,13 +110,32 @@ class Stencil:
         total = np.add(self.log_q, log_q)
         return replace(self, log_q=float(total.flat[0]) if np.ptp(total) == 0 else total)
 
+    def log_q_at(self, rows: Ints, cols: Ints) -> NDArray[np.float64]:
+        """What log P gains when one of the sites (rows, cols), which broadcast together, rises by 1."""
+
+        def at_sites(logs: float | NDArray[np.float64]) -> NDArray[np.float64]:
+            if np.ndim(logs):
+                return np.broadcast_to(logs, self.shape)[rows, cols]
+            return np.full(np.broadcast(rows, cols).shape, logs, np.float64)
+
+        if self.log_fugacity is None:
+            return at_sites(self.log_q)
+        return at_sites(self.log_q) + at_sites(self.log_fugacity) * (1 - 2 * _odd(rows, cols))
+
+    def span_at(self, rows: Ints, cols: Ints) -> tuple[int | NDArray, int | NDArray]:
+        """The bounds of the sites (rows, cols), which broadcast together, unless they are fixed."""
+        if not self.is_staggered:
+            return self.span
+        odd = _odd(rows, cols)
+        return -odd, 1 - odd
+
     def bounds(self) -> tuple[NDArray, NDArray]:
         """The lower and upper bound of each site, as fresh narrow arrays. They are equal at a fixed site."""
         least, most = self.span
         dtype = signed_type(least - self.step, most + self.step)
         needed = 8 * dtype.itemsize * self.grid.rows * self.grid.cols
         check_memory(f"the heights of the {self.grid}", needed, "take a smaller one")
-        lower, upper = np.full(self.shape, least, dtype), np.full(self.shape, most, dtype)
+        lower, upper = (np.full(self.shape, bound, dtype) for bound in self.span_at(*self._sites))
         rows, cols, heights = self.fixed_sites(*map(np.arange, self.shape))
         lower[rows, cols] = upper[rows, cols] = heights
         return lower, upper
@@ -133,6 +166,8 @@ class Stencil:
     @cached_property
     def extremes(self) -> tuple[NDArray, NDArray]:
         """The least and the greatest state, as narrow arrays that must not be changed."""
+        if self.is_staggered:
+            return self.bounds()
         if not self.is_pinned:
             lower, upper = np.array(self.span, signed_type(*self.span))
             return np.broadcast_to(lower, self.shape), np.broadcast_to(upper, self.shape)
@@ -251,6 +286,11 @@ def conflict(low: int, high: int, start: object, end: object, path: tuple[int, .
     """The error for sites fixed at `low` and `high`, when the `path` from one to the other is too short."""
     values = f"{low} at {start!r} and {high} at {end!r}"
     return Infeasible(f"no heights have the fixed values {values}, which are {len(path) - 1} apart", path)
+
+
+def _odd(rows: Ints, cols: Ints) -> NDArray[np.int8]:
+    """The parity of row + column."""
+    return (rows % 2).astype(np.int8) ^ (cols % 2).astype(np.int8)
 
 
 def _at_offset(heights: NDArray, step: tuple[int, int]) -> NDArray:

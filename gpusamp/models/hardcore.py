@@ -19,6 +19,7 @@ from gpusamp.geometry.sides import Sides
 from gpusamp.lattice.energy import site_numbers
 from gpusamp.lattice.model import set_fields
 from gpusamp.lattice.picture import Picture
+from gpusamp.lattice.stencil import Stencil
 from gpusamp.lattice.system import HeightSystem, whole_numbers
 from gpusamp.models.placed import Placed
 
@@ -62,6 +63,12 @@ class HardCore(Placed):
         return HeightSystem(
             -self.sides.odd, 1 - self.sides.odd, np.column_stack([odd, even, np.ones_like(odd)])
         )
+
+    @cached_property
+    def stencil(self) -> Stencil | None:
+        if not self.place.grid:
+            return None
+        return Stencil(self.place.grid, (0, 0), -1, 1, log_fugacity=np.log(self.fugacity))
 
     @cached_property
     def log_weights(self) -> NDArray[np.float64] | None:

@@ -133,5 +133,5 @@ def _check_window(model: Any, dynamics: str, spans: Any) -> Window:
     check_model(model)
     check_choice("the dynamics of a window", dynamics, ("heat-bath", "layers"))
     if not model.stencil:
-        raise InputError(f"windows need heights or spins on a grid or torus; not {model}")
+        raise InputError(f"windows need heights, spins or independent sets on a grid or torus; not {model}")
     return Window.of(model.stencil.grid, spans)

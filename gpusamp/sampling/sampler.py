@@ -81,7 +81,7 @@ def sample_window(
 ) -> NDArray[np.int64]:
     """Rows `r0 .. r1-1` and columns `c0 .. c1-1` of sample `index`, at a cost that depends on them alone.
 
-    `model` has heights or spins on a grid or torus of any size. On a torus, a window may run past the
+    `model` has heights, spins or particles on a grid or torus of any size. On a torus, a window may pass the
     edge and wraps around. `NotCoalesced` is raised if a margin of `max_margin` faces does not settle it.
 
     >>> import gpusamp as gs

@@ -80,7 +80,7 @@ def _phases(space: StateSpace, plan: Plan) -> Iterator[NDArray]:
     heights = space.heights.reshape(len(space), -1)
     if isinstance(plan, SublatticePlan):
         levels = heights.astype(np.int64) - plan.least
-        for parity, (_, rows, cols) in itertools.product(range(plan.passes), plan.phases):
+        for parity, (_, rows, cols) in zip(plan.parities.flat, itertools.cycle(plan.phases)):
             kept = (levels + parity) // 2 if plan.layers else 0
             yield np.where(np.outer(rows, cols).ravel(), kept, levels)
     elif not isinstance(plan, PlanePlan):

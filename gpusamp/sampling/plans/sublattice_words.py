@@ -44,7 +44,7 @@ class SublatticeWords:
 
     def __init__(self, plan: SublatticePlan) -> None:
         self.plan = plan
-        each = BYTES_PER_SITE + BYTES_PER_WEIGHT * plan.coins * bool(np.ndim(plan.stencil.log_q))
+        each = BYTES_PER_SITE + BYTES_PER_WEIGHT * plan.coins * plan.stencil.is_weighted_by_site
         needed = each * (plan.rows.outside + 2 * BAND) * (plan.cols.outside + STRIPE)
         check_memory("the layout of this grid", needed, "take it in windows")
         self.rows, self.cols = _positions(plan.rows), _positions(plan.cols)
@@ -188,14 +188,17 @@ class SublatticeWords:
         A kind has (direction, lane) masks of the free sites that lack a neighbour, and the
         (coin, digit, lane) binary digits of its thresholds from the top.
         """
-        plan, log_q = self.plan, self.plan.log_q
+        plan, stencil = self.plan, self.plan.stencil
         missing = missing.reshape(4, self.degree, -1, LANES).swapaxes(1, 2).reshape(-1, self.degree, LANES)
-        if log_q.ndim:
-            kinds, log_q = np.arange(len(missing)), self._spread(log_q).reshape(-1, LANES, WORD)
-        else:
-            keys = missing.reshape(len(missing), -1).view(f"V{missing[0].nbytes}").ravel()
+        if stencil.is_weighted_by_site:
+            kinds = np.arange(len(missing))
+            log_q = self._spread(stencil.log_q_at(*plan.cells)).reshape(-1, LANES, WORD)
+        else:  # one weight for each sublattice
+            log_q = stencil.log_q_at(*np.divmod(np.arange(4), 2)).repeat(len(missing) // 4)
+            rows = np.hstack([missing.reshape(len(missing), -1), log_q[:, None].view(np.uint32)])
+            keys = rows.view(f"V{rows[0].nbytes}").ravel()
             first, kinds = np.unique(keys, return_index=True, return_inverse=True)[1:]
-            missing = missing[first]
+            missing, log_q = missing[first], log_q[first, None, None]
         digits = np.zeros((len(missing), 0 if plan.is_fair else plan.coins, DIGITS, LANES), np.uint32)
         if digits.size:
             lacking = np.unpackbits(

@@ -10,6 +10,9 @@ from one uniform number u: a coin is heads if u reaches its threshold. The thres
     the top one of three; the higher of two, with 0, 1, ... neighbours there; not the bottom one of three
 
 which is also the order in which higher neighbours select them. That makes the update monotone.
+
+The hard-core model is `layers` on three *staggered* levels: an even site moves only between the upper two,
+and an odd site between the lower two. Neighbours that are both occupied would differ by 2.
 """
 
 from __future__ import annotations
@@ -75,7 +78,8 @@ class SublatticePlan(Plan):
     """The heights of a stencil in the covered `rows` and `cols`. Beyond those, the chains are at the bounds.
 
     A `heat-bath` sweep is one *pass* over the phases. A `layers` sweep has a pass for the odd planes, then
-    one for the even planes. With one plane the two dynamics are the same, and `layers` is True.
+    one for the even planes. If each site has only two heights, the two dynamics are the same: `layers` is
+    True, and there is one pass.
     """
 
     stencil: Stencil
@@ -105,7 +109,8 @@ class SublatticePlan(Plan):
         grid, (least, most) = model.stencil.grid, model.stencil.span
         rows = Axis.covering(grid.rows, grid.periodic, BAND, 0, grid.rows)
         cols = Axis.covering(grid.cols, grid.periodic, STRIPE, 0, grid.cols)
-        return cls(model.stencil, model.dtype, rows, cols, dynamics == "layers" or most - least == 1)
+        is_two_valued = most - least == 1 or model.stencil.is_staggered
+        return cls(model.stencil, model.dtype, rows, cols, dynamics == "layers" or is_two_valued)
 
     @classmethod
     def is_fastest(cls, model: Model, dynamics: str) -> bool:
@@ -115,7 +120,9 @@ class SublatticePlan(Plan):
         sites = math.prod(model.shape)
         if model.interacts:  # no other kernel moves the layers of interacting heights
             return sites >= MIN_COUPLED_SITES or dynamics == "layers"
-        is_wide = min(model.shape) >= MIN_AUTO_SIDE and sites >= MIN_AUTO_SITES[dynamics]
+        is_staggered = model.stencil and model.stencil.is_staggered  # then tables too run it as `layers`
+        least = MIN_AUTO_SITES["layers" if is_staggered else dynamics]
+        is_wide = min(model.shape) >= MIN_AUTO_SIDE and sites >= least
         return is_wide or sites > MAX_TABLE_SITES
 
     @property
@@ -151,7 +158,7 @@ class SublatticePlan(Plan):
 
     @property
     def passes(self) -> int:
-        return min(self.k, 2) if self.layers else 1
+        return min(self.k, 2) if self.layers and not self.stencil.is_staggered else 1
 
     @property
     def coupling(self) -> float:
@@ -179,7 +186,8 @@ class SublatticePlan(Plan):
     @property
     def tiles_pay(self) -> bool:
         most = MAX_TILED_TRIANGULAR_K if self.stencil.grid.lattice == "triangular" else MAX_TILED_K
-        return self.k <= most and not self.coupling  # a coupling can carry order to any distance
+        may_order = self.coupling or self.stencil.is_staggered  # and order carries to any distance
+        return self.k <= most and not may_order
 
     @property
     def origin(self) -> tuple[int, int]:
@@ -190,6 +198,8 @@ class SublatticePlan(Plan):
         return replace(self, rows=rows, cols=cols)
 
     def first_horizon(self, patch_faces: int) -> int:
+        if self.stencil.is_staggered:
+            return FIRST_HORIZON
         return max(fitted_horizon(self.k, self.layers, math.prod(self.shape)), FIRST_HORIZON)
 
     def position(self, sublattice: Ints | int, stripe: Ints, band: Ints) -> Ints:
@@ -203,6 +213,13 @@ class SublatticePlan(Plan):
         )
         phases = [Phase(2 * (row % 2) + col % 2, rows == row, cols == col) for row, col in PHASES]
         return [phase for phase in phases if phase.rows.any() and phase.cols.any()]
+
+    @cached_property
+    def parities(self) -> Ints:
+        """(pass, phase): 0 where `layers` moves the planes 1, 3, ..., and 1 where it moves the others."""
+        if self.stencil.is_staggered:
+            return np.array([[1 - sum(divmod(phase.sublattice, 2)) % 2 for phase in self.phases]])
+        return np.array([[parity] * len(self.phases) for parity in range(self.passes)])
 
     def offsets(self, sublattice: int) -> Offsets:
         """The steps from a site of this sublattice to its neighbours."""
@@ -227,17 +244,15 @@ class SublatticePlan(Plan):
         return levels
 
     @property
-    def log_q(self) -> NDArray[np.float64]:
-        """The logarithm of the weight of each covered site, or a scalar for all."""
-        log_q = np.asarray(self.stencil.log_q)
-        if not log_q.ndim:
-            return log_q
-        return np.broadcast_to(log_q, self.stencil.shape)[np.ix_(self.rows.cells, self.cols.cells)]
+    def cells(self) -> tuple[Ints, Ints]:
+        """The row and the column of every covered site, which broadcast to `shape`."""
+        return self.rows.cells[:, None], self.cols.cells
 
     def start(self, heights: NDArray | None) -> list[NDArray[np.int8]]:
         """The levels of both chains: at `heights`, or else at the extremes. A window starts at its bounds."""
         if heights is None and self.shape != self.stencil.shape:
-            return [np.where(self.fixed == FREE, np.int8(bound), self.fixed) for bound in (0, self.k)]
+            bounds = (np.int8(bound - self.least) for bound in self.stencil.span_at(*self.cells))
+            return [np.where(self.fixed == FREE, bound, self.fixed) for bound in bounds]
         chains = self.stencil.extremes if heights is None else (heights, heights)
         return [(chain - self.least).astype(np.int8) for chain in chains]
 

@@ -43,6 +43,7 @@ SMALL = {
     "free boundary": Stencil(gs.triangular_grid(2, 3), (1, 1.5), -1, 2, log_q=WEIGHTS[:2, :3] / 3),
     "rim": Stencil(gs.honeycomb_grid(3, 4), (0, 0), 0, 3, rim=1, log_q=0.3),
     "spins": Stencil(gs.triangular_torus(3, 3), (0, 0.3), 0, 1, log_q=0.1),
+    "hard core": gs.HardCore(gs.torus(2, 4), 1.7).weighted(0.8).stencil,
 }
 
 
@@ -55,6 +56,7 @@ def law_of(stencil):
     logs = states @ np.broadcast_to(stencil.log_q, stencil.shape).ravel() - np.take(stencil.energy, gaps).sum(
         1
     )
+    logs += abs(states).sum(1) * (stencil.log_fugacity or 0)
     return dict(zip(map(bytes, states), np.exp(logs) / np.exp(logs).sum(), strict=True))
 
 
@@ -89,10 +91,27 @@ def test_every_phase_keeps_the_order_of_all_states_for_every_uniform_number(name
     ]
     start = kernel.start(len(covers), None)
     start[:, :, :-1, :-1] = (states[np.transpose(covers)] - plan.least).reshape(2, -1, *plan.shape)
-    for sites, parity, tails in itertools.product(kernel.sites, range(plan.passes), range(plan.coins + 1)):
+    phases = zip(plan.parities.flat, itertools.cycle(kernel.sites))
+    for (parity, sites), tails in itertools.product(phases, range(plan.coins + 1)):
         assert (sites.thresholds[1:] <= sites.thresholds[:-1]).all()
         kernel.update(state := start.copy(), sites, parity, np.arange(plan.coins)[:, None, None] >= tails)
         assert (state[0] <= state[1]).all()
+        moved = state[:, :, :-1, :-1].reshape(-1, states.shape[1]) + plan.least
+        assert set(map(bytes, np.unique(moved, axis=0))) <= number.keys()
+
+
+@pytest.mark.parametrize(
+    ("grid", "fugacity"),
+    [(gs.grid(3, 3), 1), (gs.honeycomb_grid(3, 3), [0.5, 1, 3]), (gs.honeycomb_torus(2, 4), 2.5)],
+    ids=str,
+)
+def test_hard_core_has_the_law_of_independent_sets(grid, fugacity):
+    sets = np.array(list(itertools.product((0, 1), repeat=grid.rows * grid.cols)), np.int8)
+    sets = sets[~sets[:, grid.edges()].all(axis=2).any(axis=1)]
+    weights = (np.broadcast_to(fugacity, grid.shape).ravel() ** sets).prod(axis=1)
+    draws = gs.sample(gs.HardCore(grid, fugacity), 3000, seed=1, kernel="sublattices", engine="cpu")
+    law = dict(zip(map(bytes, sets), weights / weights.sum(), strict=True))
+    assert_fits(np.asarray(draws).astype(np.int8), law)
 
 
 def test_extreme_thresholds_are_monotone_and_never_certain():
@@ -105,8 +124,12 @@ def test_extreme_thresholds_are_monotone_and_never_certain():
 
 
 @pytest.mark.parametrize("dynamics", ["heat-bath", "layers"])
-def test_the_explicit_chain_is_one_sweep_of_the_kernel(dynamics):
-    model = gs.KHeights(gs.triangular_torus(3, 3), 2, {(1, 2): 1}).weighted(1.3)
+@pytest.mark.parametrize(
+    "model",
+    [gs.KHeights(gs.triangular_torus(3, 3), 2, {(1, 2): 1}).weighted(1.3), gs.HardCore(gs.grid(3, 3), 0.6)],
+    ids=str,
+)
+def test_the_explicit_chain_is_one_sweep_of_the_kernel(model, dynamics):
     plan = make_plan(model, dynamics, "sublattices")
     chain = chains.chain(model, dynamics, kernel="sublattices")
     row = chain.matrix.toarray()[-1]
@@ -129,6 +152,9 @@ PLANS = {
     "triangular corner": lambda: _corner(Stencil(gs.triangular_torus(SIDE + 3, SIDE + 1), (0, 0.1), 0, 2)),
     "honeycomb": lambda: plan_of(Stencil(gs.honeycomb_grid(70, 70), (0, 0), 0, 4, log_q=WEIGHTS), "layers"),
     "honeycomb corner": lambda: _corner(Stencil(gs.honeycomb_torus(SIDE, SIDE), (0, 0), 0, 3), "layers"),
+    "hard core": lambda: plan_of(gs.HardCore(gs.honeycomb_grid(67, 70), np.exp(WEIGHTS[:67])).stencil),
+    "uniform hard core": lambda: plan_of(gs.HardCore(gs.torus(10, 66), 1).stencil),
+    "hard core corner": lambda: _corner(gs.HardCore(gs.torus(SIDE, SIDE), 2).weighted(1.1).stencil),
 }
 
 
@@ -146,7 +172,7 @@ def test_chains_start_from_a_state_and_count_the_sweeps_until_they_meet(engine):
     assert_same_as_numpy(plan, engine, sweeps=[1], heights=plan.stencil.extremes[1])
 
 
-@pytest.mark.parametrize("name", ["triangular", "honeycomb", "square"])
+@pytest.mark.parametrize("name", ["triangular", "honeycomb", "square", "hard core"])
 def test_threads_that_share_one_grid(monkeypatch, name):
     monkeypatch.setattr(sublattices, "SHARED_WORDS", 1)
     assert_same_as_numpy(PLANS[name](), CpuEngine(3), samples=range(4), sweeps=[2])
@@ -159,6 +185,8 @@ def test_threads_that_share_one_grid(monkeypatch, name):
         gs.KHeights(gs.triangular_torus(201, 331), 2).weighted(0.8),
         gs.KHeights(gs.honeycomb_grid(200, 330), 3, {(190, 320): 3, (100, 100): 0}, boundary=0),
         gs.KHeights(gs.torus(12, 12), 2, {(0, 0): 0}),
+        gs.HardCore(gs.torus(200, 330), 1.5),
+        gs.HardCore(gs.honeycomb_grid(201, 331), np.linspace(0.5, 2, 331)),
     ],
     ids=str,
 )
@@ -177,6 +205,17 @@ def test_a_window_of_a_trillion_sites_goes_to_a_store_in_tiles(monkeypatch, tmp_
     window = gs.sample_window(model, (0, 50), (0, 50), seed=1)
     assert (report.chunks, report.kernel, window[40, 9], window[0].max()) == (4, "sublattices", 2, 0)
     assert np.array_equal(gs.load(report.path)[0], window)
+
+
+def test_tiles_of_hard_core_on_a_trillion_sites_join_to_an_independent_set(monkeypatch, tmp_path):
+    monkeypatch.setattr(chunks, "TILE", 31)
+    model, spans = gs.HardCore(gs.torus(SIDE, SIDE), 1), ((-3, 50), (0, 50))
+    report = gs.sample_to_store(model, tmp_path / "run.zarr", seed=1, window=spans)
+    occupied = gs.sample_window(model, *spans, seed=1)
+    assert report.chunks == 4
+    assert np.array_equal(gs.load(report.path)[0], occupied)
+    assert (occupied[1:] + occupied[:-1]).max() == (occupied[:, 1:] + occupied[:, :-1]).max() == 1
+    assert occupied.mean() == pytest.approx(0.22657, abs=0.02)  # Baxter's density of hard squares
 
 
 def test_an_unfinished_store_resumes_on_its_own_kernel(tmp_path):
@@ -205,5 +244,7 @@ def test_auto_takes_tables_only_for_small_or_slender_grids():
         "parity",
         "sublattices",
     )
+    assert make_plan(gs.HardCore(gs.torus(32, 32), 2), "heat-bath").name == "parity"
+    assert make_plan(gs.HardCore(gs.torus(64, 64), 2), "heat-bath").name == "sublattices"
     assert make_plan(gs.Ising(gs.torus(8, 8), 0.3), "heat-bath").name == "sublattices"
     assert make_plan(gs.Surface(gs.torus(3, 3), [0, 0.3], 0, 4), "layers").name == "sublattices"

@@ -15,6 +15,7 @@ struct Copy {
 };
 
 struct Words {
+    const int* parities;                  // (pass, phase)
     const int *sublattices, *neighbours;  // (phase), and for each sublattice 6 offsets and a shift
     const u32* moving;                    // (phase, size)
     const int *kinds, *homes;
@@ -132,10 +133,10 @@ struct Sublattices : Member<Words> {
     }
 
     INLINE void run(u32* state, Stream stream, int step, Four& differ) const {
-        const int phase = step / p.steps % p.phases, parity = step / p.steps / p.phases;
+        const int phase = step / p.steps % p.phases, parity = p.parities[step / p.steps];
         const int sublattice = p.sublattices[phase];
         if (step % p.steps) return renew_halos(state, sublattice);
-        stream.time += parity * DRAWS_PER_PASS;
+        stream.time += step / p.steps / p.phases * DRAWS_PER_PASS;
         for (int at = 4 * index; at < p.size; at += 4 * team) {
             const Four moving = *(const Four*)(p.moving + (u64)phase * p.size + at);
             if (!(moving.w[0] | moving.w[1] | moving.w[2] | moving.w[3])) continue;

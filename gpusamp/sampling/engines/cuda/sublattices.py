@@ -36,6 +36,7 @@ class SublatticeKernel(DeviceKernel):
         steps = 2 if len(copies) else 1
         self.phases, self.items = plan.passes * len(plan.phases) * steps, words.size // QUAD
         self.tables = self.struct(
+            parities=self.upload(plan.parities.astype(np.int32)),
             sublattices=self.upload(words.sublattices.astype(np.int32)),
             neighbours=self.upload(words.neighbours.astype(np.int32)),
             moving=self.upload(words.moving),

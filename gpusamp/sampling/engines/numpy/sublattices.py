@@ -39,9 +39,9 @@ class SublatticeKernel(NumpyKernel):
         return state
 
     def sweep(self, state: NDArray, seed: int, groups: NDArray[np.uint64], sweep: int) -> NDArray:
-        for parity in range(self.plan.passes):
-            time = time_of(self.plan.purpose, sweep) + parity * DRAWS_PER_PASS
-            for sites in self.sites:
+        for number, parities in enumerate(self.plan.parities.tolist()):
+            time = time_of(self.plan.purpose, sweep) + number * DRAWS_PER_PASS
+            for sites, parity in zip(self.sites, parities, strict=True):
                 self.update(state, sites, parity, sites.coins(seed, groups, time))
         return (state[0, :, :-1, :-1] != state[1, :, :-1, :-1]).any(axis=(1, 2))
 
@@ -83,9 +83,8 @@ class _Sites:
         self.neighbours = np.moveaxis(np.where(beside < plan.shape, beside, OUTSIDE), -1, 0)
         lines = (plan.joined(phase.sublattice, direction) for direction in range(len(steps)))
         self.joined = np.array([in_rows[rows] & in_cols[cols] for in_rows, in_cols in lines])
-        log_q = np.broadcast_to(plan.log_q, plan.shape)[rows, cols]
-        self.thresholds = plan.thresholds(log_q, self.joined.sum(axis=0))[:, None]
         row, col = plan.rows.cells[rows], plan.cols.cells[cols]
+        self.thresholds = plan.thresholds(plan.stencil.log_q_at(row, col), self.joined.sum(axis=0))[:, None]
         positions = plan.position(phase.sublattice, col // STRIPE, row // BAND).astype(np.uint64)
         self.positions, block_number = np.unique(positions, return_inverse=True)
         self.bit = row % BAND // 2, block_number, col % STRIPE // 2

@@ -34,7 +34,7 @@ class SublatticeKernel(Kernel):
         self.layout = Layout(
             layers=plan.layers,
             is_fair=plan.is_fair,
-            passes=plan.passes,
+            parities=plan.parities,
             counts=plan.counts,
             degree=words.degree,
             span=words.span,
@@ -102,10 +102,10 @@ class SublatticeKernel(Kernel):
             spare = spare_words(self.plan.is_fair)
             toss(coins, self.layout.kinds, self.layout.digits, places, *blocks, near, *when, spare)
 
-        for parity in range(self.plan.passes):
-            time = time_of(self.plan.purpose, sweep) + parity * DRAWS_PER_PASS
+        for number, parities in enumerate(self.plan.parities.tolist()):
+            time = time_of(self.plan.purpose, sweep) + number * DRAWS_PER_PASS
             share(partial(toss_some, time), len(self.positions) // BLOCKS, self.threads, pieces_each=2)
-            for phase in range(len(self.plan.phases)):
+            for phase, parity in enumerate(parities):
                 vectors = partial(move, self.layout, chains, coins, parity, phase)
                 share(vectors, self.words.size // LANES, self.threads, pieces_each=2)
                 renew_halos(self.layout, chains, parity, phase)

@@ -48,7 +48,7 @@ class Layout(NamedTuple):
 
     layers: bool
     is_fair: bool
-    passes: int
+    parities: Ints
     counts: int
     degree: int
     span: int
@@ -281,8 +281,8 @@ def run(layout: Layout, batch: Batch, positions: Places, places: Words, spare: W
     for i in range(len(state)):
         near = locate(positions, bases[i], places)
         for sweep in range(sweeps):
-            for parity in range(layout.passes):
-                now = time - uint64(sweep * SWEEP) + uint64(parity * DRAWS_PER_PASS)
+            for number in range(len(layout.parities)):
+                now = time - uint64(sweep * SWEEP) + uint64(number * DRAWS_PER_PASS)
                 toss(
                     coins,
                     layout.kinds,
@@ -296,6 +296,7 @@ def run(layout: Layout, batch: Batch, positions: Places, places: Words, spare: W
                     spare,
                 )
                 for phase in range(len(layout.moving)):
+                    parity = layout.parities[number, phase]
                     move(layout, state[i], coins, parity, phase, int64(0), layout.moving.shape[1] // LANES)
                     renew_halos(layout, state[i], parity, phase)
             if apart[i] == sweep and differ(layout, state[i]):
