@@ -14,6 +14,7 @@ from gpusamp.geometry.networks import Ints
 from gpusamp.geometry.regions import ROW_HEIGHT, Cells, check_size
 from gpusamp.lattice.grid import Grid, SiteArray
 from gpusamp.lattice.model import set_fields
+from gpusamp.lattice.window import Window
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,16 @@ class Mesh(SiteArray):
         keys = np.sort(np.concatenate(pairs))
         return np.column_stack(np.divmod(keys[np.diff(keys, prepend=-1) > 0], size))
 
-    def outlines(self) -> NDArray[np.complex128]:
-        """The corners of each site's face in the plane, as (sites, 6 or 3)."""
-        sites = np.arange(self.rows * self.cols)
+    def outlines(self, window: Window) -> NDArray[np.complex128]:
+        """The corners of each face of `window` in the plane, as (sites, 6 or 3)."""
+        rows, cols = window.shape
+        row, col = np.indices(window.shape).reshape(2, -1, 1)
         if self.lattice == "honeycomb":
-            return Cells(self.rows, self.cols, triangular=True).outlines(sites)
-        row, col = np.divmod(sites[:, None], self.cols)
-        across = (col - row / 2 + 0.25) % self.cols if self.periodic else col - row / 2
+            skipped = (window.rows[0] + window.cols[0]) % 2  # the first of `Cells` always points up
+            cells = Cells(rows, cols + skipped, triangular=True)
+            return cells.outlines((row * cells.cols + col + skipped).ravel())
+        wraps = self.periodic and cols == self.cols
+        across = (col - row / 2 + 0.25) % cols if wraps else col - row / 2
         return across - 1j * ROW_HEIGHT * row + 1j * np.exp(1j * np.pi / 3 * np.arange(6)) / 3**0.5
 
 

@@ -17,9 +17,10 @@ from gpusamp.geometry.meshes import Mesh
 from gpusamp.geometry.networks import Ints, check_positions, edge_array, frozen_copy, numbering, own_positions
 from gpusamp.geometry.plane import PlaneGraph
 from gpusamp.lattice.grid import SiteArray
-from gpusamp.lattice.picture import Diagram, HeightMap, Picture, Tiles
+from gpusamp.lattice.picture import Diagram, HeightMap, Tiles
 from gpusamp.lattice.stencil import NO_RIM, conflict, lipschitz_system
 from gpusamp.lattice.system import HeightSystem
+from gpusamp.lattice.window import Window
 
 
 class Place(ABC):
@@ -59,7 +60,7 @@ class Place(ABC):
         """The numbers of the sites on the boundary: the outer face, or those that lack a neighbour."""
         raise InputError(NO_RIM)
 
-    def picture(self, heights: NDArray, span: tuple[int, int]) -> Picture:
+    def picture(self, heights: NDArray, span: tuple[int, int]) -> HeightMap | Tiles | Diagram:
         """How to draw a value within `span` on each site."""
         edges = self.edges()
         points = free_layout(len(heights), edges) if self.positions is None else self.positions @ [1, 1j]
@@ -118,11 +119,11 @@ class _Array(Place):
             return super().rim()
         return np.flatnonzero(self.graph.on_rim(*np.indices(self.shape, sparse=True)))
 
-    def picture(self, heights: NDArray, span: tuple[int, int]) -> Picture:
-        if not isinstance(self.graph, Mesh):
+    def picture(self, heights: NDArray, span: tuple[int, int]) -> HeightMap | Tiles | Diagram:
+        if not isinstance(self.graph, Mesh) or not heights.size:
             return HeightMap(heights, *span)
         check_memory(f"a picture of the {self.graph}", 150 * heights.size, "draw a smaller one")
-        outlines = self.graph.outlines()
+        outlines = self.graph.outlines(Window.whole(heights.shape))
         return Tiles(outlines.ravel(), np.full(len(outlines), outlines.shape[1]), heights.ravel(), span)
 
 
@@ -147,7 +148,7 @@ class _Faces(Place):
     def rim(self) -> Ints:
         return np.array([0])
 
-    def picture(self, heights: NDArray, span: tuple[int, int]) -> Picture:
+    def picture(self, heights: NDArray, span: tuple[int, int]) -> HeightMap | Tiles | Diagram:
         graph = self.graph
         if graph.drawing is None or graph.face_count == 1:
             return super().picture(heights, span)

@@ -8,6 +8,9 @@ from typing import TypeAlias
 
 from numpy.typing import NDArray
 
+SPIN = "spin"
+"""The `scale` of values that are -1 or 1. Any other is just the label of the colour bar."""
+
 
 @dataclass(frozen=True, eq=False)
 class HeightMap:
@@ -16,6 +19,7 @@ class HeightMap:
     values: NDArray
     least: int
     most: int
+    scale: str = "height"
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +42,7 @@ class Tiles:
     values: NDArray
     span: tuple[int, int] | None = None
     outside: int | None = None
+    scale: str = "height"
 
 
 @dataclass(frozen=True, eq=False)

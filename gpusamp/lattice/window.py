@@ -28,6 +28,11 @@ class Window:
             _span("rows", rows, grid.rows, grid.periodic), _span("cols", cols, grid.cols, grid.periodic)
         )
 
+    @classmethod
+    def whole(cls, shape: tuple[int, ...]) -> Window:
+        """The window that has all the faces of an array of this shape."""
+        return cls((0, shape[0]), (0, shape[1]))
+
     def __str__(self) -> str:
         return "window {}:{},{}:{}".format(*self.rows, *self.cols)
 

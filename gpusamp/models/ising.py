@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from gpusamp.errors import InputError
 from gpusamp.lattice.energy import Energy, real_number, site_numbers
 from gpusamp.lattice.model import set_fields
-from gpusamp.lattice.picture import Picture
+from gpusamp.lattice.picture import SPIN, Picture
 from gpusamp.lattice.stencil import Stencil
 from gpusamp.lattice.system import HeightSystem, whole_numbers
 from gpusamp.models.placed import Placed, describe_pins
@@ -102,7 +102,7 @@ class Ising(Placed):
         return self._surface.encode((spins + 1) // 2)
 
     def picture(self, heights: NDArray) -> Picture:
-        return self.place.picture(self.values(heights), (-1, 1))
+        return dataclasses.replace(self.place.picture(self.values(heights), (-1, 1)), scale=SPIN)
 
 
 def _to_heights(spins: Any) -> Any:

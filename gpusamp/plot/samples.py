@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gpusamp.devices import check_memory
 from gpusamp.errors import InputError
 from gpusamp.lattice.model import Model, check_model
-from gpusamp.lattice.picture import Diagram, HeightMap, Picture, SignMap, Staircase, Tiles
+from gpusamp.lattice.picture import SPIN, Diagram, HeightMap, Picture, SignMap, Staircase, Tiles
 from gpusamp.plot.figure import new_figure, plain_text
 
 if TYPE_CHECKING:
@@ -51,7 +51,8 @@ def draw_picture(picture: Picture, title: str, axes: Axes | None = None) -> Figu
     check_memory(f"a picture of {title}", _bytes_to_draw(picture), "draw a smaller one")
     if axes is None:
         axes = new_figure(6.6, 6).add_subplot()
-    axes.set(title=plain_text(title), xticks=[], yticks=[])
+    axes.set_title(plain_text(title), wrap=True)
+    axes.set(xticks=[], yticks=[])
     match picture:
         case HeightMap():
             _height_map(axes, picture)
@@ -83,7 +84,7 @@ def _bytes_to_draw(picture: Picture) -> int:
 
 def _height_map(axes: Axes, picture: HeightMap) -> None:
     """Of a large map, only the face under the middle of each pixel goes to Matplotlib."""
-    scale = _scale(axes, picture.least, picture.most)
+    scale = _scale(axes, picture.least, picture.most, picture.scale)
     values = picture.values if picture.values.size else np.full((1, 1), np.nan)
     rows, cols = values.shape
     middles = (np.linspace(0, side, 2 * min(side, _MOST_PIXELS) + 1)[1::2] for side in values.shape)
@@ -122,7 +123,7 @@ def _tiles(axes: Axes, picture: Tiles) -> None:
     if picture.span is None:
         shade, colours = picture.values, to_rgba_array(KINDS)
     else:
-        scale = _scale(axes, *picture.span)
+        scale = _scale(axes, *picture.span, picture.scale)
         shade = (np.asarray(scale.norm(picture.values.astype(float))) * scale.cmap.N).astype(int)
         colours = scale.cmap(np.arange(scale.cmap.N))
         if picture.outside is not None:
@@ -203,18 +204,17 @@ def _staircase(axes: Axes, picture: Staircase) -> None:
     axes.plot(picture.path.real, picture.path.imag, color=KINDS[1], linewidth=2)
 
 
-def _scale(axes: Axes, least: int, most: int, label: str = "height") -> ScalarMappable:
-    """One colour for each whole number, and a bar beside `axes` that shows them."""
+def _scale(axes: Axes, least: int, most: int, label: str) -> ScalarMappable:
+    """One colour for each whole number or spin, and a bar beside `axes` that shows them."""
     from matplotlib import colormaps
     from matplotlib.cm import ScalarMappable
     from matplotlib.colors import Normalize
     from matplotlib.ticker import MaxNLocator
 
-    colours = colormaps["viridis"].resampled(min(most - least + 1, 256))
-    scale = ScalarMappable(Normalize(least - 0.5, most + 0.5), colours)
-    axes.figure.colorbar(
-        scale, ax=axes, label=label, ticks=MaxNLocator(integer=True, min_n_ticks=1), shrink=0.5
-    )
+    step, ticks = (2, [-1, 1]) if label == SPIN else (1, MaxNLocator(integer=True, min_n_ticks=1))
+    colours = colormaps["viridis"].resampled(min((most - least) // step + 1, 256))
+    scale = ScalarMappable(Normalize(least - step / 2, most + step / 2), colours)
+    axes.figure.colorbar(scale, ax=axes, label=label, ticks=ticks, shrink=0.5)
     return scale
 
 

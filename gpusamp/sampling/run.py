@@ -8,14 +8,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from gpusamp.errors import InputError, check_choice, check_integer
+from gpusamp.errors import InputError, TooLarge, check_choice, check_integer
 from gpusamp.lattice.model import Ensemble, Model, check_model
 from gpusamp.lattice.window import Window
 from gpusamp.models.extensions import LinearExtensions
 from gpusamp.sampling.philox import STREAM_VERSION
 from gpusamp.sampling.plans import Plan, is_version1_kernel, make_plan, version1_kernel
 from gpusamp.sampling.plans.extensions import BoundingPlan
+from gpusamp.sampling.plans.planes import MAX_PLANES
 from gpusamp.seeds import check_seed, choose_seed
+
+NO_WINDOWS = (
+    "this window must be cropped from a whole sample: only the kernels planes and sublattices draw a window "
+    f"alone, and they need steps of at most 1 and at most {MAX_PLANES + 1} heights"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +50,12 @@ class Run:
         """Check a user's request, name the kernel that `auto` stands for, and draw a seed if need be."""
         if window is not None:
             window = _check_window(model, dynamics, window)
-        plan = _plan(model, dynamics, kernel)
+        try:
+            plan = _plan(model, dynamics, kernel)
+        except TooLarge as error:
+            if window is None:
+                raise
+            raise TooLarge(f"{NO_WINDOWS}. But {error}") from None
         run = cls(model, dynamics, plan.name, choose_seed(seed), sample_numbers(plan, start, count), window)
         vars(run)["plan"] = plan
         return run
@@ -93,7 +104,7 @@ class Run:
 
     def cropped(self, rows: slice, cols: slice) -> Run:
         """The run that keeps these rows and columns of each of this run's samples."""
-        whole = self.window or Window(*((0, side) for side in self.shape))
+        whole = self.window or Window.whole(self.shape)
         return replace(self, window=whole.part(rows, cols))
 
     def engine_for(self, engine: Any) -> Any:

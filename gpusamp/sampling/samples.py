@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from gpusamp.devices import to_host
 from gpusamp.io.output import PathLike
 from gpusamp.lattice.model import Ensemble, widen
+from gpusamp.lattice.picture import Tiles
 from gpusamp.lattice.window import Window
 from gpusamp.sampling.run import Run
 
@@ -108,7 +109,11 @@ class Samples:
         """A Matplotlib figure of one sample."""
         from gpusamp.plot.samples import draw_picture
 
-        return draw_picture(self.model.picture(self._on_host(index)), str(self.run))
+        picture = self.model.picture(self._on_host(index))
+        if self.window and isinstance(picture, Tiles):  # which way a triangle points depends on where it is
+            model: Any = self.model
+            picture = replace(picture, corners=model.stencil.grid.outlines(self.window).ravel())
+        return draw_picture(picture, str(self.run))
 
     def _on_host(self, index: int) -> NDArray:
         if not -len(self) <= operator.index(index) < len(self):

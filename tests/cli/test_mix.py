@@ -103,6 +103,13 @@ def test_every_model_can_be_mixed(cli):
     assert table()[0]["graph"] == "'=1,2.txt"
 
 
+def test_the_six_vertex_weights_take_lists(cli):
+    weights = ["--a", "0.5,1", "--b", "0.75,1", "--c", "1,1.5"]
+    result = cli("mix", "six-vertex", "--n", 3, *weights, "--runs", 1, "--out", "mix.csv")
+    assert "heat-bath, a=0.5, b=0.75, c=1.5" in result.out
+    assert len({(row["a"], row["b"], row["c"]) for row in table()}) == 8
+
+
 def test_each_temperature_is_a_series_that_resumes(cli):
     words = ["mix", "ising", "--torus", "3,4", "--runs", "2", "--seed", "1", "--out", "mix.csv", "--beta"]
     assert cli(*words, "0.1").status == 0

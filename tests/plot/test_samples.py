@@ -113,3 +113,33 @@ def test_a_picture_that_cannot_fit_is_refused(model, monkeypatch):
     monkeypatch.setattr(devices, "free_memory", lambda: 10**6)
     with pytest.raises(gs.TooLarge, match="a picture of"):
         draw(model, heights)
+
+
+@pytest.mark.parametrize("lattice", [gs.honeycomb_torus, gs.triangular_torus])
+@pytest.mark.parametrize("first_row", [-2, 1])
+def test_a_window_of_a_mesh_is_drawn_with_the_neighbours_that_it_has(lattice, first_row, monkeypatch):
+    mesh, window = lattice(10**6, 10**6), ((first_row, first_row + 4), (6, 11))
+    draws = gs.sample(gs.KHeights(mesh, 2), seed=1, window=window)
+    monkeypatch.setattr("gpusamp.plot.samples.draw_picture", lambda picture, title: picture)
+    picture = draws.plot()
+    faces = picture.corners.reshape(20, -1)
+    shared_corners = np.isclose(faces[:, None, :, None], faces[:, None]).sum(axis=(2, 3))
+    sites = np.indices((4, 5)).reshape(2, -1).T + np.array([first_row, 6])
+    np.testing.assert_array_equal(shared_corners == 2, mesh.distance(sites[:, None], sites) == 1)
+    np.testing.assert_array_equal(picture.values, draws[0].ravel())
+
+
+@pytest.mark.parametrize("graph", [gs.grid(2, 2), gs.honeycomb_grid(2, 2), nx.path_graph(4)], ids=str)
+def test_spins_have_a_bar_of_their_own(graph):
+    model = gs.Ising(graph, beta=0.1)
+    bar = draw(model, np.reshape([0, 1, 1, 0], model.shape)).axes[1]
+    assert (bar.get_ylabel(), bar.get_yticks().tolist()) == ("spin", [-1, 1])
+
+
+def test_a_long_title_stays_in_the_figure():
+    model = gs.Surface.solid_on_solid(gs.honeycomb_grid(20, 20), beta=1, lower=0)
+    figure = draw(model, model.system.top)
+    FigureCanvasAgg(figure).draw()
+    title = figure.axes[0].title.get_window_extent()
+    assert figure.bbox.contains(*title.min)
+    assert figure.bbox.contains(*title.max)

@@ -70,3 +70,8 @@ def test_a_window_that_does_not_settle_raises():
 def test_bad_windows_are_refused(options, message):
     with pytest.raises(gs.InputError, match=message):
         gs.sample_window(**{"model": HUGE, "rows": (0, 4), "cols": (0, 4), "seed": 1, **options})
+
+
+def test_a_window_that_needs_a_huge_sample_says_why():
+    with pytest.raises(gs.TooLarge, match=r"cropped from a whole sample.* at most 33 heights"):
+        gs.sample_window(gs.Surface.lipschitz(gs.grid(10**6, 10**6)), (0, 5), (0, 5), seed=1)

@@ -132,5 +132,5 @@ def _is_too_wide(model: Model) -> bool:
 def _too_large(model: Model) -> TooLarge:
     return TooLarge(
         f"too large to count exactly ({model}): elimination would pass its limit of 2^28 table entries; "
-        "take a narrower one, or use estimate_count"
+        "take a narrower one. estimate_count can estimate the number of objects, but not the sum of weights"
     )
