@@ -9,8 +9,9 @@ message that enters each block, and a second pass carries it through.
 """
 
 import math
+import operator
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -28,11 +29,15 @@ _BLOCK = 128  # steps: few enough for a short loop, and enough to outweigh the s
 _FEWEST_BLOCKS = 4  # two passes over a block must take fewer steps than one over the sequence
 _MOST_STATES_IN_BLOCKS = 16
 
+_Shifted: TypeAlias = tuple[Array, Array]
+"""Costs and their shift. The next step subtracts it, or else XLA recomputes the shift for each state."""
+
 
 class Batch(NamedTuple):
     """Costs `initial` (k,), `transition` (k, k), `emissions` (n, k, count) and `final` (k,), of one type.
 
     `lengths` (count,) are at most n. The emissions beyond them may be any costs.
+    With a `table` (k, m), the `emissions` (n, count) are numbers of its columns, which each step looks up.
     """
 
     initial: Array
@@ -40,6 +45,7 @@ class Batch(NamedTuple):
     emissions: Array
     final: Array
     lengths: Array
+    table: Array = None
 
     @property
     def positions(self) -> Array:
@@ -51,18 +57,28 @@ class Batch(NamedTuple):
         """Whether each position (n, count) is part of its sequence."""
         return self.positions < self.lengths
 
-    def at_last(self, values: Array) -> Array:
-        """The entries (..., count) of `values` (n, ..., count) at the last position of each sequence."""
-        xp = values.__array_namespace__()
-        last = xp.maximum(self.lengths - 1, 0).reshape((1,) * (values.ndim - 1) + (-1,))
-        return xp.take_along_axis(values, last, axis=0)[0]
-
     def levelled(self) -> tuple["Batch", Array]:
         """The batch less the whole part of each position's least cost, so the rest keeps its digits."""
-        xp = self.emissions.__array_namespace__()
-        floor = xp.trunc(finite_or_zero(least(constant(self.emissions).swapaxes(0, 1))))
-        shared = xp.where(self.live, floor, 0).sum(axis=0)
-        return self._replace(emissions=self.emissions - floor[:, None]), shared
+        xp, by_state = self.emissions.__array_namespace__(), self.table
+        by_state = self.emissions.swapaxes(0, 1) if by_state is None else by_state
+        floor = xp.trunc(finite_or_zero(least(constant(by_state))))
+        if self.table is None:
+            batch = self._replace(emissions=self.emissions - floor[:, None])
+        else:
+            batch, floor = self._replace(table=self.table - floor), floor.take(self.emissions, mode="clip")
+        return batch, xp.where(self.live, floor, 0).sum(axis=0)
+
+
+class _Messages(NamedTuple):
+    """The costs (n, k, count) of `arriving` in each state, and of having `reached` it with its emission.
+
+    Each step subtracts its least cost, so that precision does not fade along the sequence.
+    The true costs at a position are greater by all the `shifts` (n, count) before it.
+    """
+
+    arriving: Array
+    reached: Array
+    shifts: Array
 
 
 def block_steps(backend: Backend, n: int, k: int, count: int, in_blocks: bool | None = None) -> int:
@@ -79,110 +95,118 @@ def block_steps(backend: Backend, n: int, k: int, count: int, in_blocks: bool | 
 def forward(backend: Backend, steps: int, batch: Batch) -> Array:
     """-log of the likelihoods (count,)."""
     batch, shared = batch.levelled()
-    return shared + _total(backend, LOG, batch, *_arriving(backend, LOG, steps, batch))
+    return shared + _total(backend, LOG, batch, _messages(backend, LOG, steps, batch))
 
 
 def filtered(backend: Backend, steps: int, batch: Batch) -> Array:
     """-log of the probabilities (n, k, count) of the states, given the emissions so far."""
     batch, _ = batch.levelled()
-    costs = _arriving(backend, LOG, steps, batch)[0] + batch.emissions
+    costs = _messages(backend, LOG, steps, batch).reached
     return costs - finite_or_zero(LOG.total(costs.swapaxes(0, 1)))[:, None]
 
 
 def posterior(backend: Backend, steps: int, batch: Batch) -> Array:
     """The probabilities (n, k, count). The backward sweep is the forward one on the reversed chain."""
     xp, (batch, _) = backend.xp, batch.levelled()
-    reversed_emissions = _mirrored(backend, batch, batch.emissions)
-    turned = Batch(batch.final, batch.transition.T, reversed_emissions, batch.initial, batch.lengths)
-    before, after = (_arriving(backend, LOG, steps, one)[0] for one in (batch, turned))
-    costs = before + batch.emissions + _mirrored(backend, batch, after)
+    mirror = xp.maximum(batch.lengths - 1 - batch.positions, 0)
+    emissions = _at(backend, batch.emissions, mirror)
+    turned = Batch(batch.final, batch.transition.T, emissions, batch.initial, batch.lengths, batch.table)
+    before, after = (_messages(backend, LOG, steps, one) for one in (batch, turned))
+    costs = before.reached + _at(backend, after.arriving, mirror)
     return xp.where(batch.live, shares(costs.swapaxes(0, 1)), 0).swapaxes(0, 1)
 
 
 def decode(backend: Backend, steps: int, batch: Batch) -> tuple[Array, Array]:
     """The best paths (n, count) and their costs (count,), for costs that are `on_grid` already."""
-    arriving, shifts = _arriving(backend, MIN_PLUS, steps, batch)
-    costs = _total(backend, MIN_PLUS, batch, arriving, shifts)
-    paths = _traceback(backend, steps, batch, arriving)
+    batch, shared = batch.levelled()
+    messages = _messages(backend, MIN_PLUS, steps, batch)
+    costs = shared + _total(backend, MIN_PLUS, batch, messages)
+    paths = _traceback(backend, steps, batch, messages.reached)
     return backend.xp.where(batch.live & (costs < math.inf), paths, NO_STATE), costs
 
 
 def viterbi(backend: Backend, steps: int, batch: Batch) -> tuple[Array, Array]:
-    """As `decode`, for any costs: a path is chosen on rounded ones, and then priced with the given ones."""
-    xp, (*tables, lengths) = backend.xp, batch.levelled()[0]
-    rounded = Batch._make([*on_grid(*map(constant, tables)), lengths])
-    paths = _traceback(backend, steps, rounded, _arriving(backend, MIN_PLUS, steps, rounded)[0]).astype(int)
+    """As `decode`, for any costs but no `table`. A path is chosen on rounded costs, and priced with these."""
+    xp, (*tables, lengths, _) = backend.xp, batch.levelled()[0]
+    rounded = Batch._make([*on_grid(*map(constant, tables)), lengths, None])
+    reached = _messages(backend, MIN_PLUS, steps, rounded).reached
+    paths = _traceback(backend, steps, rounded, reached).astype(int)
 
     moves = xp.concatenate([batch.initial[paths[:1]], batch.transition[paths[:-1], paths[1:]]])
     emitted = xp.take_along_axis(batch.emissions, paths[:, None], axis=1)[:, 0]
     costs = xp.where(batch.live, moves + emitted, 0).sum(axis=0)
-    costs += xp.where(lengths > 0, batch.final[batch.at_last(paths)], 0)
+    costs += xp.where(lengths > 0, batch.final[_at_last(backend, paths, lengths)], 0)
     undefined = xp.stack([xp.isnan(table).any() for table in tables]).any()
     costs = xp.where(undefined, math.nan, xp.where(costs == math.inf, math.inf, costs))  # with no gradient
     return xp.where(batch.live & (costs < math.inf), paths, NO_STATE), costs
 
 
-def _total(backend: Backend, semiring: Semiring, batch: Batch, arriving: Array, shifts: Array) -> Array:
-    """The sum over all paths of each sequence, from what `_arriving` returns."""
-    ending = semiring.total(batch.at_last(arriving) + batch.at_last(batch.emissions) + batch.final[:, None])
-    shifted = backend.xp.where(batch.positions < batch.lengths - 1, shifts, 0).sum(axis=0)
+def _total(backend: Backend, semiring: Semiring, batch: Batch, messages: _Messages) -> Array:
+    """The sum over all paths of each sequence."""
+    ending = semiring.total(_at_last(backend, messages.reached, batch.lengths) + batch.final[:, None])
+    shifted = backend.xp.where(batch.positions < batch.lengths - 1, messages.shifts, 0).sum(axis=0)
     return backend.xp.where(batch.lengths > 0, shifted + ending, 0)
 
 
-def _mirrored(backend: Backend, batch: Batch, values: Array) -> Array:
-    """`values` (n, k, count), with each sequence reversed within its own length."""
-    mirror = backend.xp.maximum(batch.lengths - 1 - batch.positions, 0)
-    return backend.xp.take_along_axis(values, mirror[:, None], axis=0)
+def _at(backend: Backend, values: Array, positions: Array) -> Array:
+    """The entries (m, ..., count) of `values` (n, ..., count) at each sequence's `positions` (m, count)."""
+    positions = backend.xp.expand_dims(positions, tuple(range(1, values.ndim - 1)))
+    return backend.xp.take_along_axis(values, positions, axis=0)
 
 
-def _arriving(backend: Backend, semiring: Semiring, steps: int, batch: Batch) -> tuple[Array, Array]:
-    """The costs (n, k, count) of arriving in each state, before its emission, and the shifts (n, count).
+def _at_last(backend: Backend, values: Array, lengths: Array) -> Array:
+    return _at(backend, values, backend.xp.maximum(lengths - 1, 0)[None])[0]
 
-    Each step subtracts a shift, its least cost, so that precision does not fade along the sequence.
-    The true costs at a position are greater by all the shifts before it.
-    """
-    xp, (n, k, count) = backend.xp, batch.emissions.shape
-    emissions = _cut(backend, batch.emissions, steps)[:, :, None]
+
+def _messages(backend: Backend, semiring: Semiring, steps: int, batch: Batch) -> _Messages:
+    xp, n, k, count = backend.xp, len(batch.emissions), len(batch.initial), len(batch.lengths)
+    emissions = _cut(backend, batch.emissions, steps)
     blocks = emissions.shape[-2]
 
-    def through(message: Array, matrices: Array) -> tuple[Array, Array]:
+    def through(message: Array, matrices: Array) -> _Shifted:
         """`message[j, s]` is the cost of state j from source s, in each block. So is a transfer matrix."""
         product = semiring.contract(message, matrices)
-        shift = finite_or_zero(least(least(constant(product))))
-        return product - shift, shift
+        return product, finite_or_zero(least(least(constant(product))))
 
-    def step(message: Array, emission: Array) -> tuple[Array, tuple[Array, Array]]:
-        after, shift = through(message + emission, batch.transition)
-        return after, (message[:, 0], shift)
+    def step(before: _Shifted, emission: Array) -> tuple[_Shifted, tuple[Array, ...]]:
+        if batch.table is not None:
+            emission = batch.table.take(emission, axis=1, mode="clip")
+        arriving = operator.sub(*before)
+        reached = arriving + emission[:, None]
+        product, shift = through(reached, batch.transition)
+        return (product, shift), (arriving[:, 0], reached[:, 0], shift)
 
     def join(earlier: Array, later: Array) -> Array:
-        return through(earlier, later.swapaxes(0, 1)[:, :, None])[0]
+        return operator.sub(*through(earlier, later.swapaxes(0, 1)[:, :, None]))
+
+    def unshifted(message: Array) -> _Shifted:
+        return message, xp.zeros(message.shape[2:], message.dtype)
 
     entering = xp.broadcast_to(widen(batch.initial, 4), (k, 1, 1, count))
     if blocks > 1:
         identity = xp.where(xp.eye(k, dtype=bool), 0, math.inf).astype(entering.dtype)
-        start = xp.broadcast_to(widen(identity, 4), (k, k, blocks - 1, count))
-        transfers, _ = backend.scan(lambda *state: (step(*state)[0], ()), start, emissions[..., :-1, :])
+        start = unshifted(xp.broadcast_to(widen(identity, 4), (k, k, blocks - 1, count)))
+        ends, _ = backend.scan(lambda *state: (step(*state)[0], ()), start, emissions[..., :-1, :])
+        transfers = operator.sub(*ends)
         entering = xp.concatenate([entering, join(entering, _running(backend, join, transfers))], axis=-2)
-    _, (arriving, shifts) = backend.scan(step, entering, emissions)
-    return _uncut(backend, arriving, n), _uncut(backend, shifts, n)
+    _, history = backend.scan(step, unshifted(entering), emissions)
+    return _Messages._make(_uncut(backend, part, n) for part in history)
 
 
-def _traceback(backend: Backend, steps: int, batch: Batch, arriving: Array) -> Array:
-    """The best paths (n, count), given the least costs (n, k, count) of arriving in each state.
+def _traceback(backend: Backend, steps: int, batch: Batch, reached: Array) -> Array:
+    """The best paths (n, count), given the least costs (n, k, count) up to each state and position.
 
     A block is traced back from each state that might follow it, which maps that state to its own first one.
     The running compositions of those maps, from the end, say which trace of each block is the true one.
     """
-    xp, (n, k, count) = backend.xp, arriving.shape
-    at_end = batch.positions >= batch.lengths - 1
-    arriving, emissions, at_end = (_cut(backend, part, steps) for part in (arriving, batch.emissions, at_end))
-    blocks, backwards = arriving.shape[-2], xp.arange(steps)[::-1]
+    xp, (n, k, count) = backend.xp, reached.shape
+    reached, at_end = (_cut(backend, part, steps) for part in (reached, batch.positions >= batch.lengths - 1))
+    blocks, backwards = reached.shape[-2], xp.arange(steps)[::-1]
 
     def step(later: Array, at: Array) -> tuple[Array, tuple[Array]]:
         moves = batch.transition.take(later, axis=1, mode="clip")
         onward = xp.where(at_end[at], widen(batch.final, 4), moves)
-        state = first_least((arriving[at] + emissions[at])[:, None] + onward)
+        state = first_least(reached[at][:, None] + onward)
         return state, (state,)
 
     def compose(later: Array, earlier: Array) -> Array:

@@ -148,12 +148,16 @@ def _batch(
 ) -> Answer:
     """The answer of a function in `sweeps` for `codes` (count, n), `costs` (count, n, k) or both."""
     xp, (initial, transition, emission, final) = backend.xp, tables
-    emissions = None if costs is None else xp.moveaxis(costs, 0, -1)
     if codes is not None:
-        emitted = emission.T.take(codes.T, axis=1, mode="wrap").swapaxes(0, 1)
-        emissions = emitted if costs is None else emitted + emissions
-    batch = sweeps.Batch(initial, transition, emissions, final, lengths)
-    found = getattr(sweeps, sweep)(backend, sweeps.block_steps(backend, *emissions.shape), batch)
+        codes = xp.where(codes < 0, len(emission) - 1, codes.astype(np.int32))
+    if costs is None and sweep != "viterbi":
+        batch = sweeps.Batch(initial, transition, codes.T, final, lengths, emission.T)
+    else:
+        if codes is not None:
+            costs = emission[codes] if costs is None else emission[codes] + costs
+        batch = sweeps.Batch(initial, transition, xp.moveaxis(costs, 0, -1), final, lengths)
+    steps = sweeps.block_steps(backend, len(batch.emissions), len(initial), len(lengths))
+    found = getattr(sweeps, sweep)(backend, steps, batch)
     values, totals = {"forward": (None, found), "posterior": (found, None)}.get(sweep, found)
     return None if values is None else xp.moveaxis(values, -1, 0), totals
 
@@ -172,8 +176,8 @@ def _checked(
             (abs(costs) <= min(LARGEST_COST, float(np.finfo(costs.dtype).max))) | (costs == math.inf)
         ).all()
     *batch, n = costs.shape[:-1] if codes is None else codes.shape
-    given = (part if batch or part is None else part[None] for part in (codes, costs))
-    values, totals = _batch(backend, question, tables, *given, xp.full(batch or 1, n))
+    codes, costs = (part if batch or part is None else part[None] for part in (codes, costs))
+    values, totals = _batch(backend, question, tables, codes, costs, xp.full(batch or 1, n))
     if values is not None:
         values = xp.where(
             valid, values if batch else values[0], NO_STATE if question == "viterbi" else math.nan

@@ -16,7 +16,7 @@ from gpusamp.progress import Progress, forecasting, silent
 from gpusamp.seeds import choose_seed
 from gpusamp.tropical.alphabet import Alphabet, as_symbols
 from gpusamp.tropical.backend import first_jax, is_jax, is_traced, returned
-from gpusamp.tropical.costs import as_names
+from gpusamp.tropical.costs import as_names, check_shape
 from gpusamp.tropical.hmm import arrays, tables
 from gpusamp.tropical.hmm.arrays import Question
 from gpusamp.tropical.hmm.chain import Chain
@@ -272,9 +272,20 @@ class HMM:
         data = costs.data + self.emission_table.T[codes.data]
         return Sequences(data, codes.lengths, codes.form, costs.shared)
 
+    def _with_emissions(self, obs: Any, costs: Any) -> Any:
+        """Traced `costs`, plus those of emitting `obs`, which is on the host."""
+        codes = self._gather(obs, None)
+        if codes.form == "ragged":
+            raise InputError("with traced emission_costs, all sequences of obs must have one length")
+        emitted = codes.per_position(self.emission_table.T[codes.data])
+        check_shape("emission_costs", costs, *emitted.shape)
+        return costs + emitted
+
     def _answer(self, question: Question, obs: Any, costs: Any, backend: str) -> tuple[Any, Any]:
         """The answer at each position and the cost of each sequence, as far as `question` has them."""
         chain, like = self._by_code, first_jax(obs, costs, self._jax_table)
+        if is_traced(costs) and obs is not None and not is_jax(obs):
+            obs, costs = None, self._with_emissions(obs, costs)
         if question == "viterbi":
             chain = chain.factored.rounded if costs is None else chain.factored.emitting(chain.emission)
         if answer := arrays.on_device(backend, question, chain, len(self.symbols), obs, costs):

@@ -56,6 +56,12 @@ def test_sequences_side_by_side_agree_with_the_loops(backend, monkeypatch):
     assert_allclose(np.concatenate(shares), np.concatenate(expected[3]), atol=1e-12)
 
 
+def test_a_symbol_that_costs_every_state_much_changes_no_path():
+    hmm = HMM.from_costs([[0, 1], [1, 0]], [[1e30, 0, 1], [1e30, 2, 0]])
+    path, cost = hmm.viterbi([1, 0, 2], backend="numpy")
+    assert (path.tolist(), cost) == ([0, 0, 0], 1e30)
+
+
 def test_a_model_built_from_jax_arrays_answers_in_them():
     table = jax.device_put(np.float32([[0.75, 0.25], [0.5, 0.5]]))
     assert_same_on(
@@ -101,6 +107,17 @@ def test_questions_can_be_traced():
     assert np.isnan(jax.jit(MODEL.log_likelihood)(np.array([0, 4])))
     with pytest.raises(InputError, match=r"use tp\.kernels"):
         jax.jit(lambda transition: HMM(transition))(np.array(NOISY))
+
+
+def test_traced_costs_add_to_an_observation_on_the_host():
+    hmm, costs = HMM(*random_tables(2, 4, seed=1), symbols="ACGT"), COSTS[:5]
+
+    def gradient(obs):
+        return jax.grad(lambda costs: -hmm.log_likelihood(obs, emission_costs=costs))(costs)
+
+    assert_allclose(gradient("ACNRT"), hmm.posterior("ACNRT", emission_costs=costs), atol=1e-5)
+    with pytest.raises(InputError, match=r"emission_costs must have shape \(1, 2\)"):
+        gradient("A")
 
 
 @pytest.mark.gpu
