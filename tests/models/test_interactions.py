@@ -326,3 +326,13 @@ def test_a_surface_that_was_cut_off_takes_no_weights():
         )  # its one free site would rise for ever
     bounded = gs.Surface.solid_on_solid(gs.grid(3, 3), beta=1, lower=0, upper=200, boundary=0).weighted(1000)
     assert gs.sample(bounded, seed=1)[0][1, 1] > 190
+
+
+def test_a_field_is_never_lost_beside_a_huge_coupling():
+    def between_opposed_spins(beta):
+        return gs.Ising(nx.path_graph(3), beta, field=0.5, fixed={0: -1, 2: 1})
+
+    middle = np.asarray(gs.sample(between_opposed_spins(1e9), 4000, seed=1))[:, 1]
+    assert middle.mean() == pytest.approx(np.tanh(0.5), abs=0.06)
+    with pytest.raises(gs.InputError, match="rounding would decide"):
+        gs.sample(between_opposed_spins(1e18), seed=1)

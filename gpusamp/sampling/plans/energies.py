@@ -23,7 +23,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.errors import TooLarge
+from gpusamp.errors import InputError, TooLarge
 from gpusamp.lattice.energy import Energy
 from gpusamp.lattice.model import Model
 from gpusamp.lattice.system import MAX_RANGE
@@ -37,6 +37,8 @@ MAX_GAIN, GAIN_DIGITS = 64, 40
 """The logarithm of a ratio is clipped to 64 in size, and rounded to a multiple of 2^-40."""
 FACTORS, FACTOR_BITS = 4, 12
 """Its exponential is the product of four table entries, one for each 12 of its bits."""
+MAX_SLOPE = 2.0**32
+"""Where steeper slopes cancel in a sum, what they leave has an error of more than about 10^-6."""
 MAX_CHOICES = 2**18
 """The compiled engines bound their rounding errors for up to so many choices at one site."""
 LANES = 8
@@ -103,6 +105,11 @@ class TermPlan(TablePlan):
     def make(cls, model: Model, dynamics: str) -> Self:
         energy = model.energy
         assert energy is not None
+        if (steepest := max(abs(potential.slopes).min() for potential in energy.potentials)) > MAX_SLOPE:
+            raise InputError(
+                f"each step changes the energy by {steepest:.3g} or more, and above {MAX_SLOPE:.3g} rounding "
+                "would decide between opposed neighbours. For zero temperature, a beta of 1000 is enough"
+            )
         sites = Sites.of(model, energy.pairs)
         return cls(sites, Terms.of(energy, sites))
 
