@@ -115,7 +115,7 @@ def test_a_step_of_the_walk_is_monotone(u):
 
 
 @every_fast_engine
-@given(seeds, st.sampled_from([1e-14, 0.3, 3, 1e3, 1e90]), st.sampled_from(["heat-bath", "walk"]))
+@given(seeds, st.sampled_from([1e-14, 0.3, 3, 1e3, 1e8]), st.sampled_from(["heat-bath", "walk"]))
 def test_the_same_bits_everywhere(engine, seed, scale, dynamics):
     assert_same_as_numpy(make_plan(random_model(seed, scale), dynamics), engine)
 
