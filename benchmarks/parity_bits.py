@@ -1,13 +1,12 @@
 """Whole samples of plane partitions and of the six-vertex model, beside the plain model that each resembles.
 
-One thread, and the kernel that `auto` takes. Run as `python benchmarks/parity_bits.py`.
+One thread, and the kernel that `auto` takes. Run as `python -m benchmarks.parity_bits`.
 """
 
 import time
 
-from timing import print_table
-
 import gpusamp as gs
+from benchmarks.timing import print_table
 from gpusamp.lattice.model import Model
 
 SEEDS = range(5)

@@ -1,15 +1,14 @@
 """What a sweep costs for each site, as a multiple of the plain 256x256 torus in the same run.
 
-One thread, the default dynamics, and the kernel that `auto` takes. Run as `python benchmarks/stencils.py`.
+One thread, the default dynamics, and the kernel that `auto` takes. Run as `python -m benchmarks.stencils`.
 """
 
 import math
 import time
 from collections.abc import Callable
 
-from timing import print_table
-
 import gpusamp as gs
+from benchmarks.timing import print_table
 from gpusamp.lattice.model import Model
 from gpusamp.sampling.chains import Chains, Runner
 from gpusamp.sampling.engines import get_engine

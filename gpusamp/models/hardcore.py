@@ -6,7 +6,7 @@ rule is that an even site is at most 1 above its neighbours.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from types import ModuleType
 from typing import Any
@@ -94,4 +94,4 @@ class HardCore(Placed):
         return occupied * (1 - 2 * self.sides.odd)
 
     def picture(self, heights: NDArray) -> Picture:
-        return self.place.picture(self.values(heights), (0, 1))
+        return replace(self.place.picture(self.values(heights), (0, 1)), scale="occupied")
