@@ -190,6 +190,7 @@ class SublatticeWords:
         """
         plan, stencil = self.plan, self.plan.stencil
         missing = missing.reshape(4, self.degree, -1, LANES).swapaxes(1, 2).reshape(-1, self.degree, LANES)
+        log_q: NDArray[np.float64]
         if stencil.is_weighted_by_site:
             kinds = np.arange(len(missing))
             log_q = self._spread(stencil.log_q_at(*plan.cells)).reshape(-1, LANES, WORD)
