@@ -81,7 +81,9 @@ TABLES = {
     "wide energies": (
         "EnergyPlan",
         "heat-bath",
-        lambda: gs.Surface.solid_on_solid(gs.grid(4, 5), 0.5, lower=-3).weighted(_weights((4, 5)) ** 0.2),
+        lambda: gs.Surface(gs.grid(4, 5), 0.5 * np.arange(129), lower=-3, boundary=0).weighted(
+            _weights((4, 5)) ** 0.2
+        ),
     ),
     "energy walk": (
         "EnergyWalkPlan",

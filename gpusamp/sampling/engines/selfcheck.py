@@ -38,8 +38,9 @@ def _plans() -> Iterator[tuple[str, Plan]]:
         yield f"{kernel} with weights", make_plan(model.weighted(0.7), dynamics, kernel)
     yield "mod4", make_plan(KHeights(grid(15, 15), k=14, boundary=7), "heat-bath", "mod4")
     yield "six-vertex", make_plan(SixVertex(12, 1, 0.7, 1.5), "heat-bath", "six-vertex")
+    gaussian = Surface(grid(7, 7), 0.3 * np.arange(16) ** 2, boundary=0).weighted(0.7)
     for dynamics, kernel in ("heat-bath", "energies"), ("walk", "energy-walk"):
-        yield kernel, make_plan(Surface.discrete_gaussian(grid(7, 7), 0.3).weighted(0.7), dynamics, kernel)
+        yield kernel, make_plan(gaussian, dynamics, kernel)
 
 
 def _ordered(shape: Grid, top: int) -> HeightSystem:

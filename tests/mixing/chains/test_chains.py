@@ -7,7 +7,7 @@ from scipy.stats import chisquare
 import gpusamp as gs
 from gpusamp import mixing
 from gpusamp.sampling.engines import get_engine
-from gpusamp.sampling.plans import DYNAMICS, make_plan
+from gpusamp.sampling.plans import DYNAMICS, make_plan, studied_kernel
 
 MODELS = {
     "grid": gs.KHeights(gs.grid(2, 2), 3),
@@ -24,7 +24,10 @@ MODELS = {
 @pytest.mark.parametrize("name", MODELS)
 def test_it_is_the_chain_that_the_engine_runs(name, dynamics):
     model, runs = MODELS[name], 4096
-    chain, plan = mixing.chain(model, dynamics), make_plan(model, dynamics)
+    chain, plan = (
+        mixing.chain(model, dynamics),
+        make_plan(model, dynamics, studied_kernel(model, dynamics, "auto")),
+    )
     kernel, groups = get_engine("numpy").compile(plan), np.arange(runs // plan.group, dtype=np.uint64)
     number = {state.tobytes(): i for i, state in enumerate(chain.states)}
     for start in (0, len(chain) // 3, len(chain) - 2):
