@@ -1,4 +1,4 @@
-"""Files written in format version 1 must open in every later release. Never rewrite those in version1/."""
+"""Stored files must open in every later release. Never rewrite those in version1/ and version2/."""
 
 import csv
 import shutil
@@ -14,6 +14,7 @@ import gpusamp as gs
 from tests.models.harness import plain, region
 
 FOLDER = Path(__file__).with_name("version1")
+SECOND = FOLDER.with_name("version2")
 MODELS = {
     "heights.npz": lambda: gs.KHeights(gs.torus(4, 5), 2),
     "weighted.npz": lambda: gs.PlanePartitions(2, 3, 4).weighted(0.8),
@@ -82,3 +83,25 @@ def test_a_journal_of_mix_is_resumed_on_its_own_bits(cli):
         "36 are done already" in cli("mix", "heights", "--torus", "3,4", "--runs", 20, "--out", "mix.csv").out
     )
     assert times_in("mix.csv") == times_in(FOLDER / "mix.csv")
+
+
+@pytest.mark.parametrize("path", sorted(SECOND.glob("*.npz")), ids=lambda path: path.stem)
+def test_a_run_of_version_2_is_drawn_again_by_its_kernel(path):
+    stored = gs.load(path)
+    assert path.stem.startswith(stored.kernel)
+    again = gs.sample(stored.model, len(stored), seed=1, dynamics=stored.dynamics, kernel=stored.kernel)
+    assert np.array_equal(stored, again)
+
+
+def test_a_store_of_version_2_is_resumed(tmp_path):
+    shutil.unpack_archive(SECOND / "unfinished.zarr.zip", store := tmp_path / "run.zarr")
+    assert gs.sample_to_store(model := MODELS["heights.npz"](), store, 4).kept == 2
+    assert np.array_equal(gs.load(store), gs.sample(model, 4, seed=1, kernel="sublattices"))
+
+
+@pytest.mark.parametrize(("name", "done"), [("mix.csv", 40), ("mix.csv.unfinished.0-of-2", 20)])
+def test_a_table_and_a_journal_of_version_2_are_taken_over(cli, name, done):
+    shutil.copy(SECOND / name, name)
+    result = cli("mix", "heights", "--torus", "3,4", "--runs", 20, "--out", "mix.csv")
+    assert f"{done} are done already" in result.out
+    assert times_in("mix.csv") == times_in(SECOND / "mix.csv")
