@@ -127,7 +127,7 @@ class Chains:
         runner = self.runner
         waves = -(-len(self._groups) // runner.engine.width)
         in_time = 1 + int(SLICE_SECONDS / (runner.seconds_per_sweep * waves))
-        sweeps = min(most, in_time, runner.engine.longest_slice)
+        sweeps = min(most, max(in_time, runner.kernel.shortest_slice), runner.engine.longest_slice)
         began = time.perf_counter()
         apart = runner.kernel.advance(self._state, self.seed, self._groups, self.horizon, sweeps, until_met)
         measured = max((time.perf_counter() - began) / (sweeps * waves), 1e-9)

@@ -24,6 +24,8 @@ class Kernel(ABC):
 
     patch_faces = 0
     """If the kernel can `patch`, the cost of one patch, as the number of faces of a plain run."""
+    shortest_slice = 1
+    """The sweeps that it takes for a call of `advance` to be worth its fixed cost."""
 
     def __init__(self, plan: Plan, engine: Engine) -> None:
         self.plan, self.engine = plan, engine

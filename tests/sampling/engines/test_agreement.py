@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import gpusamp as gs
 from gpusamp.lattice.grid import Grid
+from gpusamp.sampling.chains import Chains, Runner
 from gpusamp.sampling.engines.cpu import CpuEngine, planes
 from gpusamp.sampling.engines.selfcheck import wrong_kernels
 from gpusamp.sampling.plans import PlanePlan, make_plan
@@ -91,8 +92,35 @@ def test_wide_grids_in_short_stacks(monkeypatch, layers):
 @pytest.mark.parametrize("layers", [False, True])
 @pytest.mark.parametrize("k", [2, 3])
 def test_threads_that_share_one_grid(monkeypatch, layers, k):
-    monkeypatch.setattr(planes, "SHARED_WORDS", 1)
+    monkeypatch.setattr(planes.slabs, "SLAB_WORDS", 1)
     assert_same_as_numpy(PlanePlan.of(gs.torus(201, 301), k, layers), CpuEngine(3), samples=range(4))
+
+
+@pytest.mark.parametrize("layers", [False, True])
+@pytest.mark.parametrize("grid", [gs.torus(40, 256), gs.torus(9, 257), gs.grid(70, 290)])
+def test_slabs_renew_their_halos_and_count_the_sweeps_to_meet(monkeypatch, layers, grid):
+    monkeypatch.setattr(planes.slabs, "SLAB_WORDS", 1)
+    plan, engine = PlanePlan.of(grid, 2, layers), CpuEngine(3)
+    assert len(engine.compile(plan).slabs) == 3
+    assert_same_as_numpy(plan, engine, samples=[0, 5], sweeps=[35])
+    meetings = [Chains(Runner(plan, e), 1, [0, 5], 999) for e in (engine, CpuEngine(1))]
+    for chains in meetings:
+        chains.meet(999)
+    assert meetings[0].met.all()
+    np.testing.assert_array_equal(meetings[0].apart, meetings[1].apart)
+
+
+@pytest.mark.parametrize("periodic", [False, True])
+def test_slabs_of_a_window(monkeypatch, periodic):
+    monkeypatch.setattr(planes.slabs, "SLAB_WORDS", 1)
+    side = 10**6 + 3
+    plan = replace(
+        PlanePlan.of(Grid(side, side, periodic), 2, False),
+        rows=Axis.covering(side, periodic, BAND, 100, 130),
+        cols=Axis.covering(side, periodic, WORD, side - 200, side + 100),
+    )
+    assert len(CpuEngine(2).compile(plan).slabs) == 2
+    assert_same_as_numpy(plan, CpuEngine(2), samples=[5], sweeps=[20])
 
 
 @pytest.mark.parametrize("engine", ["cpu", "emulated", pytest.param("cuda", marks=pytest.mark.gpu)])

@@ -28,8 +28,6 @@ HAS_AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 
 # Kernels allocate nothing, so they need none of Numba's atomic reference counts (`_nrt`).
 kernel = partial(compiled, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
-inlined_kernel = partial(kernel, forceinline=True)
-"""A kernel for Python to call, which other kernels inline: passing a tuple of arrays is slow."""
 inline = numba.njit(
     forceinline=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True
 )
@@ -185,6 +183,17 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         )
 
     return types.void(array, index), emit
+
+
+@intrinsic
+def claim(_: Any, counter: Any) -> Any:
+    """Return `counter[0]` and add one to it, atomically: no two threads get the same number."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = context.make_array(counter)(context, builder, args[0]).data
+        return builder.atomic_rmw("add", address, context.get_constant(counter.dtype, 1), "monotonic")
+
+    return counter.dtype(counter), emit
 
 
 @intrinsic

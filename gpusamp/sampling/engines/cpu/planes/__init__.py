@@ -12,23 +12,23 @@ from gpusamp.sampling.engines.base import Engine, Kernel
 from gpusamp.sampling.engines.cpu.batch import MIN_SHARED_WORK, Batch, Ints, Places, Words
 from gpusamp.sampling.engines.cpu.philox import BLOCKS
 from gpusamp.sampling.engines.cpu.planes.dice import SPARE
-from gpusamp.sampling.engines.cpu.planes.disagreement import NOWHERE, mark_patches, tally
+from gpusamp.sampling.engines.cpu.planes.disagreement import mark_patches
 from gpusamp.sampling.engines.cpu.planes.layout import (
     EVEN_BITS,
     LANES,
     TILE_ROWS,
     TILE_WORDS,
+    Layout,
     copy_halo,
     lay_out,
 )
+from gpusamp.sampling.engines.cpu.planes.slabs import cut
 from gpusamp.sampling.engines.cpu.planes.strips import strips_of, surround, whole_columns
-from gpusamp.sampling.engines.cpu.planes.sweeps import locate, move, run, unpack
+from gpusamp.sampling.engines.cpu.planes.sweeps import run, unpack
 from gpusamp.sampling.engines.cpu.simd import aligned
 from gpusamp.sampling.philox import time_of
 from gpusamp.sampling.plans.planes import QUAD, WORD, PlanePlan
 
-SHARED_WORDS = 2**17
-"""From this many words in a plane, one phase is long enough to be worth sharing between threads."""
 MARGIN, RIM = 12, 32
 """At k = 2, the disagreement from a pinned edge seldom reaches `MARGIN` faces at one spot, or `RIM` anywhere
 along the edge of a window. Each further level doubles both."""
@@ -55,6 +55,8 @@ class PlaneKernel(Kernel):
         self.words = plan.cols.count * self.layout.span
         self.tiles = plan.cols.count, self.layout.span // TILE_ROWS
         self.everywhere = whole_columns(plan.cols.count, self.layout.span)
+        self.slabs = cut(self.layout, self.threads)
+        self.shortest_slice = WORD // plan.phases if self.slabs else 1
         faces = (1 << np.append(plan.cols.sizes, WORD)[:, None]) - 1
         self.extremes = _both_chains(0, faces, np.arange(TILE_WORDS) // LANES % 2).astype(np.uint32)
         """For each column, any one of its tiles with the chains at 0 and at k."""
@@ -62,7 +64,7 @@ class PlaneKernel(Kernel):
         side = TILE_ROWS + 2 * self.margin
         is_large = min(plan.shape) > side and math.prod(plan.shape) >= MIN_PATCHES * side**2
         if plan.k <= MAX_PATCHED_K and self.stacked == 1 and is_large:
-            self.patch_faces = PATCH_OVERHEAD * side**2 * (self.threads if self.words >= SHARED_WORDS else 1)
+            self.patch_faces = PATCH_OVERHEAD * side**2 * min(len(self.slabs) or 1, self.threads)
 
     def start(self, groups: int, heights: NDArray | None) -> Words:
         state = aligned((-(-groups // self.stacked), self.plan.k, len(self.extremes), len(self.sources)))
@@ -74,7 +76,7 @@ class PlaneKernel(Kernel):
             words = np.concatenate([_both_chains(lower, upper, parity) for parity in (0, 1)], axis=-1)
             target, words = state, words.take(self.sources, axis=-1)
         threads = self._threads_for(state.size)
-        share(lambda start, stop: np.copyto(target[start:stop], words), len(state), threads)
+        share(lambda start, stop: np.copyto(target[start:stop], words), len(state), threads, pieces_each=1)
         return state
 
     def advance(
@@ -82,20 +84,14 @@ class PlaneKernel(Kernel):
     ) -> Ints:
         bases = np.resize(groups, (len(state), self.stacked)) * self.plan.places
         apart = np.zeros(bases.shape, np.int64)
-        # Large stacks that do not go evenly into the threads are shared by columns instead.
-        even = len(state) - (len(state) % self.threads if self.words >= SHARED_WORDS else 0)
+        # Stacks that do not go evenly into the threads are cut into slabs, if that is quicker.
+        left = len(state) % self.threads
+        even = len(state) - (left if left < len(self.slabs) else 0)
         all_strips = self.everywhere, np.tile([0, len(self.everywhere)], (even, 1))
-        self._run(state, bases, all_strips, seed, horizon, sweeps, until_met, apart)
+        batch = self._batch(state[:even], bases, seed, horizon, sweeps, until_met, apart)
+        self._run(self.layout, batch, all_strips, self.threads)
         for i in range(even, len(state)):
-            places, random = self._scratch(self.everywhere)
-            near = locate(self.layout, bases[i], self.everywhere, places)
-            move_stack = partial(move, self.layout, state[i], places, near, random)
-            found = NOWHERE
-            for sweep in range(sweeps):
-                self._share_sweep(move_stack, seed, horizon - sweep)
-                found = tally(self.layout, state[i], sweep, apart[i], found)
-                if found == NOWHERE and until_met:
-                    break
+            apart[i] = self._run_in_slabs(state[i], bases[i], seed, horizon, sweeps, until_met)
         return apart.ravel()[: len(groups)]
 
     def patch(self, state: Words, seed: int, groups: Places, horizon: int, widen: int) -> NDArray[np.bool_]:
@@ -114,7 +110,7 @@ class PlaneKernel(Kernel):
         rims = tuple(self.rim * (axis.count < axis.total) for axis in (rows, cols))
         tiles = np.zeros((len(state), *self.tiles), bool)
         mark = partial(mark_patches, self.layout, state, shape, rims, margin, tiles, differ)
-        share(mark, len(state), self._threads_for(state.size))
+        share(mark, len(state), self._threads_for(state.size), pieces_each=1)
         return tiles
 
     def _rerun(self, state: Words, moved: NDArray[np.bool_], seed: int, groups: Places, horizon: int) -> None:
@@ -125,7 +121,8 @@ class PlaneKernel(Kernel):
         tiles[read] = self.extremes[word, None]
         copy_halo(self.layout.halo, state)
         bases, uncounted = groups[:, None] * self.plan.places, np.full((len(state), 1), -1)
-        self._run(state, bases, strips_of(moved), seed, horizon, horizon, False, uncounted)
+        batch = self._batch(state, bases, seed, horizon, horizon, False, uncounted)
+        self._run(self.layout, batch, strips_of(moved), self.threads)
         after = tiles[read]
         before |= after & EVEN_BITS  # the higher of the two lower chains,
         after |= EVEN_BITS
@@ -139,48 +136,57 @@ class PlaneKernel(Kernel):
 
     def write(self, state: Words, chain: int, picks: Ints, out: NDArray, rows: Ints) -> None:
         lines = partial(unpack, self.layout, state, chain, picks, out, rows)
-        share(lines, len(picks) * out.shape[1], self._threads_for(8 * len(picks) * self.words))
+        share(lines, len(picks) * out.shape[1], self._threads_for(8 * len(picks) * self.words), pieces_each=2)
 
-    def _run(
-        self,
-        state: Words,
-        bases: Places,
-        strips: tuple[Ints, Ints],
-        seed: int,
-        horizon: int,
-        sweeps: int,
-        until_met: bool,
-        apart: Ints,
-    ) -> None:
-        """Move each stack that has a range in `strips`, on one thread."""
-        (table, own), when = strips, (np.uint64(seed), np.uint64(time_of(self.plan.purpose, horizon)))
+    def _batch(
+        self, state: Words, bases: Places, seed: int, horizon: int, sweeps: int, until_met: bool, apart: Ints
+    ) -> partial[Batch]:
+        """A batch that lacks only a thread's own `random` words."""
+        key, time = np.uint64(seed), np.uint64(time_of(self.plan.purpose, horizon))
+        return partial(
+            Batch, state, bases, seed=key, time=time, sweeps=sweeps, until_met=until_met, apart=apart
+        )
 
-        def stacks(start: int, stop: int) -> None:
-            some, (places, random) = slice(start, stop), self._scratch(table)
-            batch = Batch(state[some], bases[some], random, *when, sweeps, until_met, apart[some])
-            run(self.layout, batch, table, own[some], places, self._spare())
+    def _run(self, layout: Layout, batch: partial[Batch], strips: tuple[Ints, Ints], threads: int) -> None:
+        """Move each stack's range of `strips`. A thread takes whole stacks, until none is left."""
+        (table, own), taken = strips, np.zeros(1, np.int64)
+        quads = int((table[:, 3] + table[:, 2] - table[:, 1]).max(initial=0)) // QUAD + BLOCKS
 
-        share(stacks, len(own), self.threads)
+        def take_stacks(start: int, stop: int) -> None:
+            if taken[0] < len(own):
+                places, random = aligned((2, quads)), aligned((2, QUAD * quads))
+                spare = None if self.plan.layers else aligned(SPARE)
+                run(layout, batch(random), table, own, places, spare, taken)
 
-    def _share_sweep(self, move_stack: partial[None], seed: int, sweep: int) -> None:
-        when = np.uint64(seed), np.uint64(time_of(self.plan.purpose, sweep))
+        share(take_stacks, len(own), threads, pieces_each=1)
 
-        def columns(phase: int, start: int, stop: int) -> None:
-            move_stack(self._spare(), *when, phase, False, self.everywhere[start:stop])
+    def _run_in_slabs(
+        self, stack: Words, bases: Places, seed: int, horizon: int, sweeps: int, until_met: bool
+    ) -> Ints:
+        """Move one stack with all the threads. Returns for how many sweeps its samples differed."""
+        apart, stride = np.zeros(self.stacked, np.int64), WORD // self.plan.phases
 
-        for phase in range(self.plan.phases):
-            share(partial(columns, phase), self.plan.cols.count, self.threads, pieces_each=2)
+        def move_slabs(done: int, borrowed: list[Words], counts: Ints, start: int, stop: int) -> None:
+            steps = min(stride, sweeps - done)
+            for i, slab in enumerate(self.slabs[start:stop], start):
+                copy = slab.copy_from(stack, borrowed[i])
+                batch = self._batch(
+                    copy[None], bases[None], seed, horizon - done, steps, False, counts[i, None]
+                )
+                self._run(slab.layout, batch, (slab.strips, np.array([[0, len(slab.strips)]])), 1)
+                stack[:, slab.owned] = copy[:, : slab.layout.own]
+
+        for done in range(0, sweeps, stride):
+            borrowed = [stack[:, slab.borrowed] for slab in self.slabs]
+            counts = np.tile(np.where(apart == done, 0, -1), (len(self.slabs), 1))
+            share(partial(move_slabs, done, borrowed, counts), len(self.slabs), self.threads)
+            apart += counts.max(axis=0, initial=0)
+            if until_met and apart.max() < done + stride:
+                break
+        return apart
 
     def _threads_for(self, words: int) -> int:
         return self.threads if words > MIN_SHARED_WORK else 1
-
-    def _scratch(self, strips: Ints) -> tuple[Words, Words]:
-        """Room for the places of the quads of one stack's strips, and for their random words."""
-        quads = int((strips[:, 3] + strips[:, 2] - strips[:, 1]).max(initial=0)) // QUAD + BLOCKS
-        return aligned((2, quads)), aligned((2, QUAD * quads))
-
-    def _spare(self) -> Words | None:
-        return None if self.plan.layers else aligned(SPARE)
 
 
 def _both_chains(lower: Any, upper: Any, parity: Any) -> NDArray:

@@ -11,7 +11,6 @@ from gpusamp.sampling.engines.cpu.simd import (
     Vec,
     any_set,
     inline,
-    inlined_kernel,
     kernel,
     lane,
     load,
@@ -37,28 +36,28 @@ def _in_tile(layout: Layout, stack: Words, sample: int, word: int, tile: int) ->
 @inline
 def _search(layout: Layout, stack: Words, sample: int, word: int) -> int:
     """The first column of words, from `word` on and around, in which the chains of one sample differ."""
-    for _ in range(len(layout.columns)):
+    for _ in range(layout.own):
         for tile in range(layout.rows[sample, 0] // TILE_WORDS, layout.rows[sample, -1] // TILE_WORDS + 1):
             if any_set(_in_tile(layout, stack, sample, word, tile)):
                 return word
-        word = word + 1 if word + 1 < len(layout.columns) else 0
+        word = word + 1 if word + 1 < layout.own else 0
     return NOWHERE
 
 
-@inlined_kernel
+@inline
 def tally(layout: Layout, stack: Words, sweep: int, apart: Ints, hint: int) -> int:
     """Count this sweep for the samples whose chains still differ, and return a column where some do.
 
     If none do, the result is `NOWHERE`. Disagreement moves slowly, so the last result is a good `hint` of
     where to look first. A sample whose `apart` is below `sweep` has met, and is skipped. So -1 turns the
-    count off.
+    count off. But disagreement can come back into a slab, so there `apart` counts up to its last sweep.
     """
-    found = NOWHERE
+    found, is_slab = NOWHERE, layout.own < len(layout.columns)
     for sample in range(len(apart)):
-        if apart[sample] == sweep:
+        if apart[sample] == sweep or (is_slab and apart[sample] >= 0):
             word = _search(layout, stack, sample, max(hint, 0))
             if word != NOWHERE:
-                apart[sample] += 1
+                apart[sample] = sweep + 1
                 found = word
     return found
 

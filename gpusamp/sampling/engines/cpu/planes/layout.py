@@ -72,6 +72,8 @@ class Layout(NamedTuple):
     quads: Ints
     """(2, quads in a column): the sample in the stack, and the number in the grid."""
     column_places: Places
+    own: int
+    """How many columns come before the halo columns, which only a slab has."""
 
 
 def _index(slot: Ints, words_each: int = 2) -> Ints:
@@ -127,7 +129,8 @@ def _new_layout(plan: PlanePlan) -> tuple[Layout, Ints]:
     quads[0, (slots - TILE_ROWS) // QUAD], quads[1, (slots - TILE_ROWS) // QUAD] = sample, rows.cells // QUAD
     places = (plan.cols.segments * plan.quads).astype(np.uint64)
     columns = _columns(plan, height)
-    return Layout(plan.phases, span, used, at, halo, owned, seam_rows, columns, quads, places), sources
+    layout = Layout(plan.phases, span, used, at, halo, owned, seam_rows, columns, quads, places, len(columns))
+    return layout, sources
 
 
 _kept_layout = lru_cache(maxsize=8)(_new_layout)

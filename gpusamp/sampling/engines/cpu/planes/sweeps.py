@@ -16,8 +16,8 @@ from gpusamp.sampling.engines.cpu.planes.moves import heat_bath, layer
 from gpusamp.sampling.engines.cpu.planes.strips import Strip
 from gpusamp.sampling.engines.cpu.simd import (
     bits_of,
+    claim,
     inline,
-    inlined_kernel,
     kernel,
     lane,
     load,
@@ -118,8 +118,8 @@ def _move_strip(
         _dynamics(layout, stack, k, random, phase, strip, spare)
 
 
-@inlined_kernel
-def move(
+@inline
+def _move(
     layout: Layout,
     stack: Words,
     places: Words,
@@ -163,8 +163,8 @@ def move(
         _move_strip(layout, stack, random, now, strip, spare)
 
 
-@kernel
-def locate(layout: Layout, bases: Places, strips: Ints, places: Words) -> bool:
+@inline
+def _locate(layout: Layout, bases: Places, strips: Ints, places: Words) -> bool:
     """Fill in the `places` of a stack's quads. Returns whether their high words are all equal."""
     i, spread = 0, uint64(0)
     for strip in strips:
@@ -180,20 +180,31 @@ def locate(layout: Layout, bases: Places, strips: Ints, places: Words) -> bool:
 
 @kernel
 def run(
-    layout: Layout, batch: Batch, strips: Ints, own_strips: Ints, places: Words, spare: Words | None
+    layout: Layout,
+    batch: Batch,
+    strips: Ints,
+    own_strips: Ints,
+    places: Words,
+    spare: Words | None,
+    taken: Ints,
 ) -> None:
-    """Run all the sweeps of one stack before the next, so that it stays in the cache."""
+    """Run all the sweeps of one stack before the next, so that it stays in the cache.
+
+    Threads that are given the same counter `taken` share the stacks, with no need for the GIL.
+    """
     state, bases, random, seed, time, sweeps, until_met, apart = batch
-    for i in range(len(state)):
+    i = claim(taken)
+    while i < len(state):
         stack, moved = state[i], strips[own_strips[i, 0] : own_strips[i, 1]]
-        near, found = locate(layout, bases[i], moved, places), int64(NOWHERE)
+        near, found = _locate(layout, bases[i], moved, places), int64(NOWHERE)
         for sweep in range(sweeps if len(moved) else 0):
             now = time - uint64(sweep * SWEEP)
             for phase in range(0, layout.phases, 2):
-                move(layout, stack, places, near, random, spare, seed, now, phase, layout.phases > 1, moved)
+                _move(layout, stack, places, near, random, spare, seed, now, phase, layout.phases > 1, moved)
             found = tally(layout, stack, sweep, apart[i], found)
             if found == NOWHERE and until_met:
                 break
+        i = claim(taken)
 
 
 @kernel
