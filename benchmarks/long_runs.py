@@ -23,7 +23,7 @@ from gpusamp.mixing.experiments.cases import Case, Experiment
 from gpusamp.runs.dealing import Dealer
 
 TORUS = gs.KHeights(gs.torus(400, 400), k=3)
-COUNT = 800
+COUNT = 2000
 SIDES = 100, 200, 400
 
 

@@ -17,7 +17,6 @@ BATCHES = [
     (gs.KHeights(gs.torus(400, 400), 3), "layers", 200),
     (gs.KHeights(gs.torus(25, 25), 2), "heat-bath", 30_000),
     (gs.LozengeTilings.hexagon(30, 30, 30), "heat-bath", 200),
-    (gs.PlanePartitions(12, 12, 12), "heat-bath", 2000),
     (gs.AlternatingSignMatrices(16), "heat-bath", 12_800),
     (gs.KHeights(gs.torus(100, 100), 2), "walk", 20),
 ]
