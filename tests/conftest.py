@@ -1,18 +1,33 @@
 import sys
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import pytest
 from hypothesis import settings
 
-from gpusamp.sampling.engines import get_engine
+from gpusamp.devices import find_gpus
+from tests.sampling.emulator import H100, T4, Machine
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
 
+HAS_GPU = bool(find_gpus(required=False))
 
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and get_engine().name != "cuda":
-        pytest.skip("needs a GPU")
+
+def pytest_generate_tests(metafunc):
+    marks = {mark.name for mark in metafunc.definition.iter_markers()}
+    if "gpu" in marks and "hardware" not in marks and not HAS_GPU:
+        metafunc.parametrize("_gpu", [H100, T4], ids=lambda card: f"emulated {card.name}", indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def _gpu(request):
+    """Give a `gpu` test the real GPU, or else the stand-in: both cards, or an H100 for a marked case."""
+    emulated = request.node.get_closest_marker("gpu") and not HAS_GPU
+    if emulated and request.node.get_closest_marker("hardware"):
+        pytest.skip("needs a real GPU")
+    with Machine(getattr(request, "param", H100)).installed() if emulated else nullcontext():
+        yield
 
 
 @dataclass

@@ -1,7 +1,6 @@
-"""Dealing to several GPUs, with a stand-in for CuPy that knows each thread's current device."""
+"""Dealing to several GPUs."""
 
 import threading
-from contextlib import contextmanager
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,63 +10,30 @@ import gpusamp as gs
 from gpusamp import mixing
 from gpusamp.runs.dealing import _Sizes
 from gpusamp.runs.tasks import Executor, Tasks
-from gpusamp.sampling.engines import cuda, get_engine
-from gpusamp.sampling.engines.numpy import NumpyEngine
-from gpusamp.sampling.engines.numpy.planes import PlaneKernel
+from gpusamp.sampling.engines.cuda.planes import PlaneKernel
+from tests.sampling.emulator import H100, T4, Machine
 
 MODEL = gs.KHeights(gs.torus(6, 6), k=2)
 EXPECTED = gs.sample(MODEL, 12, seed=1, engine="numpy").heights
-GPUS = 3
 
 
 @pytest.fixture
 def gpus(monkeypatch):
-    """Each GPU runs the NumPy engine. It must be current when used, and all must be at work together."""
-    thread, together = threading.local(), threading.Barrier(GPUS)
+    """Three GPUs, which must all be at work together. The one that is `broken` then runs out of memory."""
+    machine, together, advance = Machine(H100, T4, H100), threading.Barrier(3), PlaneKernel.advance
     state = SimpleNamespace(used=set(), broken=None)
 
-    @contextmanager
-    def select(number):
-        before, thread.device = getattr(thread, "device", 0), number
-        yield
-        thread.device = before
+    def advance_together(*args):
+        if machine.gpu.number not in state.used:
+            state.used.add(machine.gpu.number)
+            together.wait(60)
+        if machine.gpu.number == state.broken:
+            raise machine.cupy.cuda.memory.OutOfMemoryError
+        return advance(*args)
 
-    class Engine(NumpyEngine):
-        name = "cuda"
-
-        def __init__(self, device):
-            self.xp, self.number, self.current = device.xp, device.number, device.current
-
-        def compile(self, plan):
-            assert thread.device == self.number
-            return Kernel(plan, self)
-
-    class Kernel(PlaneKernel):
-        def __init__(self, plan, engine):
-            super().__init__(plan, engine)
-            self.number = engine.number
-
-        def advance(self, *args):
-            assert thread.device == self.number
-            if self.number not in state.used:
-                state.used.add(self.number)
-                together.wait(60)
-            if self.number == state.broken:
-                raise MemoryError
-            return super().advance(*args)
-
-    runtime = SimpleNamespace(getDeviceCount=lambda: GPUS)
-    cupy = SimpleNamespace(
-        empty=np.empty, asarray=np.asarray, cuda=SimpleNamespace(Device=select, runtime=runtime)
-    )
-
-    def find_gpus(required, every=False):
-        numbers = range(GPUS) if every else [getattr(thread, "device", 0)]
-        return [SimpleNamespace(xp=cupy, number=n, current=lambda n=n: select(n)) for n in numbers]
-
-    monkeypatch.setattr("gpusamp.sampling.engines.find_gpus", find_gpus)
-    monkeypatch.setattr(cuda, "CudaEngine", Engine)
-    return state
+    monkeypatch.setattr(PlaneKernel, "advance", advance_together)
+    with machine.installed():
+        yield state
 
 
 @pytest.mark.parametrize("out", ["run.zarr", "run.npz"])
@@ -113,7 +79,6 @@ def test_what_limits_a_batch(per_second, left, devices, size):
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(get_engine().name != "cuda", reason="needs a GPU")
-def test_real_gpus_write_the_bits_of_the_host(tmp_path):
+def test_gpus_write_the_bits_of_the_host(tmp_path):
     gs.sample_to_store(MODEL, tmp_path / "run.zarr", 12, seed=1, engine="cuda")
     assert (gs.load(tmp_path / "run.zarr").heights == EXPECTED).all()

@@ -1,5 +1,7 @@
 """The engines under test, and models that between them reach every kernel."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -7,21 +9,19 @@ import gpusamp as gs
 from gpusamp.devices import to_host
 from gpusamp.sampling.chains import Chains, Runner
 from gpusamp.sampling.engines import get_engine
-from gpusamp.sampling.engines.cuda import CudaEngine
-from tests.sampling.emulator import EmulatedDevice
+from tests.sampling.emulator import H100, T4, Machine
 
 EMULATED = {
-    "emulated": {},
-    "emulated backwards": {"backwards": True},
-    "emulated streaming": {"backwards": True, "shared_bytes": 0},
+    "few multiprocessors": replace(T4, multiprocessors=2),  # so that groups share a block
+    "no shared memory": replace(H100, shared_bytes=0, backwards=True),
 }
-every_fast_engine = pytest.mark.parametrize(
-    "engine", ["cpu", *EMULATED, pytest.param("cuda", marks=pytest.mark.gpu)]
-)
+"""Variants of the cards that send small cases down the paths of large ones."""
+CUDA = pytest.param("cuda", marks=pytest.mark.gpu)
+every_fast_engine = pytest.mark.parametrize("engine", ["cpu", CUDA, *EMULATED])
 
 
 def make_engine(name):
-    return CudaEngine(EmulatedDevice(**EMULATED[name])) if name in EMULATED else get_engine(name)
+    return Machine(EMULATED[name]).engine() if name in EMULATED else get_engine(name)
 
 
 def trace(plan, engine, samples=(0, 1, 130), seed=2**63 + 2**31 + 5, sweeps=(2, 3), heights=None):

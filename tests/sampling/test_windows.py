@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import gpusamp as gs
 from gpusamp.lattice.grid import Grid
-from tests.sampling.cases import make_engine
+from tests.sampling.cases import CUDA, make_engine
 
 HUGE = gs.KHeights(gs.torus(10**6, 10**6), 2)
 
@@ -42,7 +42,7 @@ def test_a_large_window_with_patches(periodic):
     assert np.array_equal(window, whole(grid, 2, "heat-bath")[:700, 290:999])
 
 
-@pytest.mark.parametrize("engine", ["numpy", "emulated", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("engine", ["numpy", CUDA])
 def test_overlapping_windows_of_a_trillion_faces_agree_on_every_engine(engine):
     large = gs.sample_window(HUGE, (-40, 40), (999_950, 1_000_050), seed=1, index=3, engine="cpu")
     small = gs.sample_window(HUGE, (0, 9), (0, 9), seed=1, index=3, engine=make_engine(engine))

@@ -147,6 +147,7 @@ def test_an_accelerator_scans_few_states_in_blocks(k):
 
 
 @pytest.mark.gpu
+@pytest.mark.hardware
 @pytest.mark.parametrize("k", [3, 16, 20])
 def test_a_long_sequence_on_a_gpu(k):
     assert jax.default_backend() == "gpu"

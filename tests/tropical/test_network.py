@@ -179,6 +179,7 @@ def test_an_accelerator_takes_all_tiles_in_a_few_launches(evidence, accelerator,
 
 
 @pytest.mark.gpu
+@pytest.mark.hardware
 def test_a_network_on_a_gpu():
     assert jax.default_backend() == "gpu"
     check_a_network_on_the_device(ROWS)

@@ -246,6 +246,7 @@ def test_a_product_on_an_accelerator_is_one_launch_after_the_checks(accelerator)
 
 
 @pytest.mark.gpu
+@pytest.mark.hardware
 def test_products_on_a_gpu():
     assert jax.default_backend() == "gpu"
     check_products_on_the_device("auto")

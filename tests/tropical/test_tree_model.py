@@ -89,6 +89,7 @@ def test_an_accelerator_takes_all_tiles_in_a_few_launches(columns, accelerator, 
 
 
 @pytest.mark.gpu
+@pytest.mark.hardware
 def test_a_tree_on_a_gpu():
     assert jax.default_backend() == "gpu"
     check_a_tree_on_the_device((10**6,))

@@ -9,9 +9,8 @@ import pytest
 import gpusamp as gs
 from gpusamp import mixing
 from gpusamp.sampling.engines.cpu import CpuEngine
-from gpusamp.sampling.engines.cuda import CudaEngine
 from tests.models.cases import CASES
-from tests.sampling.emulator import EmulatedDevice
+from tests.sampling.cases import CUDA
 
 ROW = gs.KHeights(gs.grid(1, 3), k=2)
 
@@ -78,11 +77,11 @@ def test_every_model_meets_when_its_gap_closes_and_after_it_mixes(dynamics):
         (gs.LatticePaths(2, 3), "walk"),
     ],
 )
-def test_a_run_depends_on_its_number_alone(model, dynamics):
-    whole = mixing.coalescence_times(model, 140, dynamics=dynamics, seed=3)
-    for engine in ("numpy", CpuEngine(3), CudaEngine(EmulatedDevice())):
-        part = mixing.coalescence_times(model, 5, dynamics=dynamics, seed=3, start=126, engine=engine)
-        assert part.updates.tolist() == whole.updates[126:131].tolist()
+@pytest.mark.parametrize("engine", ["numpy", CpuEngine(3), CUDA])
+def test_a_run_depends_on_its_number_alone(model, dynamics, engine):
+    whole = mixing.coalescence_times(model, 140, dynamics=dynamics, seed=3, engine="cpu")
+    part = mixing.coalescence_times(model, 5, dynamics=dynamics, seed=3, start=126, engine=engine)
+    assert part.updates.tolist() == whole.updates[126:131].tolist()
 
 
 @pytest.mark.parametrize("dynamics", ["heat-bath", "walk"])

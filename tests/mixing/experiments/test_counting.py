@@ -7,9 +7,7 @@ import pytest
 
 import gpusamp as gs
 from gpusamp.mixing.experiments import counting
-from gpusamp.sampling.engines.cuda import CudaEngine
 from tests.models.cases import CASES
-from tests.sampling.emulator import EmulatedDevice
 
 
 def covers(estimate, number):
@@ -47,12 +45,13 @@ def test_coverage_holds_even_on_a_poor_ladder(monkeypatch, divergence):
     assert np.mean([estimate.log_count for estimate in estimates]) == pytest.approx(math.log(10), abs=0.08)
 
 
+@pytest.mark.gpu
 def test_the_estimate_depends_on_the_seed_and_not_on_the_engine():
     model, options = gs.LatticePaths(1, 2), {"rel_error": 0.9, "confidence": 0.5}
-    first = gs.estimate_count(model, **options, seed=1)
+    first = gs.estimate_count(model, **options, seed=1, engine="cpu")
     assert first == gs.estimate_count(model, **options, seed=1, engine="numpy")
-    assert first == gs.estimate_count(model, **options, seed=1, engine=CudaEngine(EmulatedDevice()))
-    assert first.log_count != gs.estimate_count(model, **options, seed=2).log_count
+    assert first == gs.estimate_count(model, **options, seed=1, engine="cuda")
+    assert first.log_count != gs.estimate_count(model, **options, seed=2, engine="cpu").log_count
     [row] = first.rows()
     assert (row["seed"], row["rel_error"], row["log_low"], row["log_high"]) == (1, 0.9, *first.log_interval)
 

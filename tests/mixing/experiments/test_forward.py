@@ -3,8 +3,6 @@ import pytest
 
 import gpusamp as gs
 from gpusamp import mixing
-from gpusamp.sampling.engines.cuda import CudaEngine
-from tests.sampling.emulator import EmulatedDevice
 
 SQUARE = gs.KHeights(gs.grid(2, 2), 2)
 
@@ -51,10 +49,11 @@ def test_forward_runs_are_the_chains_of_the_coalescence_runs():
     assert (low < high).sum(axis=1).tolist() == mixing.coalescence_times(model, 5, seed=4).sweeps.tolist()
 
 
+@pytest.mark.gpu
 def test_the_device_gives_the_same_runs():
     model, observables = gs.KHeights(gs.torus(4, 5), 2), {"ones": lambda h: (h == 1).mean(axis=(1, 2))}
     results = []
-    for engine in ("numpy", CudaEngine(EmulatedDevice())):
+    for engine in ("numpy", "cuda"):
         run = mixing.run_forward(model, "top", 4, runs=3, observables=observables, seed=1, engine=engine)
         gap = mixing.gap_curve(model, 3, 4, seed=1, engine=engine)
         results.append((list(run.rows()), run.final.tolist(), list(gap.rows())))

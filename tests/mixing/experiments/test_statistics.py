@@ -6,15 +6,15 @@ import pytest
 
 import gpusamp as gs
 from gpusamp import mixing
+from gpusamp.sampling.engines import get_engine
 from gpusamp.sampling.engines.cpu import CpuEngine
-from gpusamp.sampling.engines.cuda import CudaEngine
 from tests.models.cases import LOZENGE_HOLES, UNBALANCED_HOLES
-from tests.sampling.emulator import EmulatedDevice
+from tests.sampling.cases import CUDA
 
 
-@pytest.fixture(params=["cpu", "cpu in small parts", "emulated cuda"])
+@pytest.fixture(params=["cpu", "cpu in small parts", CUDA])
 def engine(request):
-    engine = CudaEngine(EmulatedDevice()) if "cuda" in request.param else CpuEngine(1)
+    engine = get_engine("cuda") if request.param == "cuda" else CpuEngine(1)
     if "small" in request.param:
         engine.working_bytes = 2**12
     return engine

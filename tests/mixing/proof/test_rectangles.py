@@ -58,41 +58,22 @@ def test_tiles_change_no_value_and_threads_no_witness(k, shape, entries, width, 
     assert mixing.certify(k, shape, threads=3) == proof
 
 
-class OnDevice(np.ndarray):
-    """Like a CuPy array, it refuses to compute with an array of the host."""
-
-    def __array_ufunc__(self, ufunc, method, *inputs, **options):
-        assert not any(type(operand) is np.ndarray for operand in inputs)
-        if "out" in options:
-            options["out"] = tuple(map(np.asarray, options["out"]))
-        return np.asarray(getattr(ufunc, method)(*map(np.asarray, inputs), **options)).view(OnDevice)
-
-    def take(self, indices, axis):
-        assert isinstance(indices, OnDevice)
-        return super().take(indices, axis)
-
-
-def test_host_and_device_arrays_are_kept_apart(monkeypatch):
-    def on_device(function):
-        return lambda *args, **options: np.asarray(function(*args, **options)).view(OnDevice)
-
-    names = "arange asarray ascontiguousarray concatenate empty maximum nonzero stack where zeros"
-    xp = SimpleNamespace(**{name: on_device(getattr(np, name)) for name in names.split()})
-    gpu = SimpleNamespace(xp=xp, free_bytes=lambda: 10**11)
-    monkeypatch.setattr(rectangles, "find_gpus", lambda required: [gpu])
-    assert summary(mixing.certify(3, (2, 3), backend="cupy")) == brute_force.rectangle(3, 2, 3)
-    assert summary(mixing.certify(2, (2, 4), backend="cupy")) == brute_force.rectangle(2, 2, 4)
-    assert (mixing.proof_cost(2, (4, 4)).gpu, mixing.proof_cost(2, (6, 6)).gpu) == (None, gpu)
+@pytest.mark.gpu
+@pytest.mark.parametrize(("k", "shape"), [(3, (2, 3)), (2, (2, 4))])
+def test_cupy_agrees_with_brute_force(k, shape):
+    assert summary(mixing.certify(k, shape, backend="cupy")) == brute_force.rectangle(k, *shape)
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize(("k", "shape"), [(2, (4, 4)), (3, (3, 4))])
 def test_cupy_agrees_with_numpy(k, shape):
-    try:
-        proof = mixing.certify(k, shape, backend="cupy")
-    except InputError as error:
-        pytest.skip(str(error))
-    assert summary(proof) == summary(mixing.certify(k, shape, backend="numpy"))
+    on_gpu, on_host = (mixing.certify(k, shape, backend=backend) for backend in ("cupy", "numpy"))
+    assert summary(on_gpu) == summary(on_host)
+
+
+@pytest.mark.gpu
+def test_only_large_blocks_go_to_the_gpu():
+    assert [mixing.proof_cost(2, (side, side)).xp.__name__ for side in (4, 6)] == ["numpy", "cupy"]
 
 
 def test_without_cupy_only_an_explicit_request_fails(monkeypatch):

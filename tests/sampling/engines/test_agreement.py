@@ -14,7 +14,7 @@ from gpusamp.sampling.engines.cpu import CpuEngine, planes
 from gpusamp.sampling.engines.selfcheck import wrong_kernels
 from gpusamp.sampling.plans import PlanePlan, make_plan
 from gpusamp.sampling.plans.planes import BAND, WORD, Axis
-from tests.sampling.cases import TABLES, assert_same_as_numpy, every_fast_engine, make_engine, trace
+from tests.sampling.cases import CUDA, TABLES, assert_same_as_numpy, every_fast_engine, make_engine, trace
 
 sides = st.sampled_from([2, 3, 7, 8, 9, 30, 31, 32, 33, 34, 64, 65, 97, 200])
 grids = st.builds(Grid, sides, sides, st.booleans())
@@ -30,7 +30,7 @@ def test_grids(engine, plan, seed, samples):
 @every_fast_engine
 @pytest.mark.parametrize("layers", [False, True])
 def test_many_small_grids_until_they_meet(engine, layers):
-    assert_same_as_numpy(PlanePlan.of(gs.torus(3, 4), 2, layers), engine, samples=range(70), sweeps=(5, 20))
+    assert_same_as_numpy(PlanePlan.of(gs.torus(3, 4), 2, layers), engine, samples=range(270), sweeps=(5, 20))
 
 
 @every_fast_engine
@@ -123,7 +123,7 @@ def test_slabs_of_a_window(monkeypatch, periodic):
     assert_same_as_numpy(plan, CpuEngine(2), samples=[5], sweeps=[20])
 
 
-@pytest.mark.parametrize("engine", ["cpu", "emulated", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("engine", ["cpu", CUDA])
 def test_the_self_check_passes(engine):
     assert wrong_kernels(make_engine(engine)) == []
 

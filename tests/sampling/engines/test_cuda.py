@@ -3,8 +3,7 @@
 import ctypes
 import re
 import sys
-from contextlib import contextmanager
-from types import ModuleType, SimpleNamespace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,11 +11,10 @@ import pytest
 import gpusamp as gs
 from gpusamp.sampling.chains import Chains, Runner
 from gpusamp.sampling.engines import every_engine, get_engine
-from gpusamp.sampling.engines.cuda import CudaEngine
 from gpusamp.sampling.engines.cuda.modules import OPTIONS
 from gpusamp.sampling.plans import PlanePlan, make_plan
 from tests.sampling.cases import TABLES, assert_same_as_numpy
-from tests.sampling.emulator import EmulatedDevice, kernel_names
+from tests.sampling.emulator import H100, T4, Machine, kernel_names
 from tests.sampling.engines.test_sublattices import PLANS as SUBLATTICE_PLANS
 
 PLANS = {
@@ -50,7 +48,7 @@ def nvrtc_log(source):
 
 @pytest.mark.parametrize("name", PLANS)
 def test_every_kernel_compiles_without_spills(name):
-    module = CudaEngine(EmulatedDevice()).compile(PLANS[name]()).module
+    module = Machine(H100).engine().compile(PLANS[name]()).module
     report = r"properties for (\w+)\s.*?(\d+) bytes stack frame, (\d+) bytes spill stores"
     found = {kernel: sizes for kernel, *sizes in re.findall(report, nvrtc_log(module.source()), re.DOTALL)}
     assert found == {kernel: ["0", "0"] for kernel in kernel_names(module.source())}
@@ -58,12 +56,13 @@ def test_every_kernel_compiles_without_spills(name):
 
 @pytest.mark.parametrize("layers", [False, True])
 def test_all_sweeps_of_a_400x400_torus_are_one_launch(layers):
-    device, plan = EmulatedDevice(shared_bytes=99 * 1024), PlanePlan.of(gs.torus(400, 400), 2, layers)
-    runner = Runner(plan, CudaEngine(device))
+    machine = Machine(replace(H100, shared_bytes=99 * 1024))
+    plan = PlanePlan.of(gs.torus(400, 400), 2, layers)
+    runner = Runner(plan, machine.engine())
     runner.seconds_per_sweep = 1e-6
     Chains(runner, 1, [0, 1], 9).advance(9)
-    assert device.launches == ["resident"]
-    assert_same_as_numpy(plan, CudaEngine(device), samples=[3], sweeps=[2])
+    assert machine.gpu.launches == ["resident"]
+    assert_same_as_numpy(plan, machine.engine(), samples=[3], sweeps=[2])
 
 
 def test_without_cupy_the_error_says_what_to_install(monkeypatch):
@@ -74,58 +73,32 @@ def test_without_cupy_the_error_says_what_to_install(monkeypatch):
     assert gs.sample(model).engine == "cpu"
 
 
-def fake_cupy(monkeypatch, count, free_memory=lambda: (2**30, 2**30)):
-    """Install a CuPy that reports `count` GPUs. The last entry of its `current` is the current one."""
-    cupy = ModuleType("cupy")
-    cupy.current = [0]
-
-    @contextmanager
-    def select(number):
-        cupy.current.append(number)
-        yield
-        cupy.current.pop()
-
-    properties = {"name": b"a GPU", "multiProcessorCount": 1, "sharedMemPerBlockOptin": 1}
-    runtime = SimpleNamespace(
-        getDevice=lambda: cupy.current[-1],
-        getDeviceCount=lambda: count,
-        getDeviceProperties=lambda number: properties,
-        memGetInfo=free_memory,
-        CUDARuntimeError=RuntimeError,
-    )
-    cupy.cuda = SimpleNamespace(runtime=runtime, Device=select)
-    cupy.get_default_memory_pool = lambda: SimpleNamespace(free_bytes=lambda: 0)
-    monkeypatch.setitem(sys.modules, "cupy", cupy)
-    return cupy
-
-
 @pytest.mark.parametrize("name", ["auto", "cuda"])
-def test_each_gpu_has_an_engine_that_makes_it_current(monkeypatch, name):
-    cupy, seen = fake_cupy(monkeypatch, 3), []
-    for engine in every_engine(name):
-        with engine.current():
-            seen.append((engine.name, cupy.current[-1], get_engine(name).gpu.number))
+def test_each_gpu_has_an_engine_that_makes_it_current(name):
+    seen = []
+    with Machine(H100, T4, H100).installed() as machine:
+        for engine in every_engine(name):
+            with engine.current():
+                seen.append((engine.name, machine.gpu.number, get_engine(name).gpu.number))
     assert seen == [("cuda", number, number) for number in range(3)]
     (host,) = every_engine("cpu", threads=5)
     assert (host.name, host.width, every_engine(host)) == ("cpu", 5, [host])
 
 
-def test_a_gpu_that_another_process_holds_is_not_taken(monkeypatch):
-    def busy():
-        raise RuntimeError("cudaErrorDevicesUnavailable")
-
-    fake_cupy(monkeypatch, 1, busy)
+def test_a_gpu_that_another_process_holds_is_not_taken():
     model = gs.KHeights(gs.torus(2, 2), 1)
-    with pytest.raises(gs.InputError, match=r"no usable GPU.*Unavailable"):
-        gs.sample(model, engine="cuda")
-    assert gs.sample(model).engine == "cpu"
+    with Machine(replace(H100, busy=True)).installed():
+        with pytest.raises(gs.InputError, match=r"no usable GPU.*Unavailable"):
+            gs.sample(model, engine="cuda")
+        assert gs.sample(model).engine == "cpu"
 
 
+@pytest.mark.gpu
 def test_stragglers_are_written_to_their_own_rows():
-    model = gs.KHeights(gs.torus(5, 37), 2)
-    chains = Chains(Runner(make_plan(model, "layers"), CudaEngine(EmulatedDevice())), 1, [0, 1, 2], 3)
+    model, engine = gs.KHeights(gs.torus(5, 37), 2), get_engine("cuda")
+    chains = Chains(Runner(make_plan(model, "layers"), engine), 1, [0, 1, 2], 3)
     chains.advance(3)
-    out = EmulatedDevice().xp.zeros((5, *model.shape), model.dtype)
+    out = engine.xp.zeros((5, *model.shape), model.dtype)
     chains.write([0, 2], out, np.array([4, 1]))
     assert np.array_equal(out.get()[[4, 1]], chains.heights().get()[[0, 2]])
     assert not out.get()[[0, 2, 3]].any()
@@ -142,6 +115,7 @@ def test_heights_stay_on_the_device():
 
 
 @pytest.mark.gpu
+@pytest.mark.hardware
 @pytest.mark.parametrize(("side", "count"), [(400, 27_000), (4096, 2)])
 @pytest.mark.parametrize("dynamics", ["heat-bath", "layers"])
 def test_batches_past_two_to_the_32_faces_and_grids_past_shared_memory(side, count, dynamics):

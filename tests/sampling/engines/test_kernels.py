@@ -10,7 +10,7 @@ from scipy.stats import chisquare
 
 import gpusamp as gs
 from gpusamp.sampling.plans import DYNAMICS, KERNELS, PLANS, make_plan
-from tests.sampling.cases import assert_same_as_numpy, every_fast_engine, make_engine, trace
+from tests.sampling.cases import CUDA, assert_same_as_numpy, every_fast_engine, make_engine, trace
 
 MODELS = {
     "torus": gs.KHeights(gs.torus(2, 3), 2),
@@ -45,7 +45,7 @@ def brute_force_law(model):
     return states, weights / weights.sum()
 
 
-@pytest.mark.parametrize("engine", ["numpy", "cpu", "emulated"])
+@pytest.mark.parametrize("engine", ["numpy", "cpu", CUDA])
 def test_each_engine_has_a_class_for_each_plan(engine):
     kernels = make_engine(engine).kernels
     assert set(kernels) == set(KERNELS)

@@ -69,7 +69,8 @@ def test_work_is_refused_if_it_would_not_fit_and_not_if_there_is_ample_room(monk
     assert peak_with(4 * peak) <= 4 * peak
 
 
+@pytest.mark.gpu
 def test_a_gpu_needs_room_on_the_host_to_pack_its_chains(monkeypatch):
     monkeypatch.setattr(devices, "free_memory", lambda: 4000**2 // 2)  # two planes of two chains, once
     with pytest.raises(TooLarge, match="on the host"):
-        make_engine("emulated").compile(make_plan(heights(4000, 4000)(), "layers"))
+        make_engine("cuda").compile(make_plan(heights(4000, 4000)(), "layers"))

@@ -121,6 +121,7 @@ def test_traced_costs_add_to_an_observation_on_the_host():
 
 
 @pytest.mark.gpu
+@pytest.mark.hardware
 @pytest.mark.parametrize("k", [2, 40])
 def test_a_gpu_agrees_with_the_loops(k):
     hmm, device = HMM(*random_tables(k, 4, seed=k)), jax.devices("gpu")[0]

@@ -144,6 +144,7 @@ def test_a_sum_refuses_an_unknown_backend():
 
 
 @pytest.mark.gpu
+@pytest.mark.hardware
 def test_auto_finds_the_cones_on_a_gpu(on_host):
     assert jax.default_backend() == "gpu"
     with jax.transfer_guard("disallow"):
@@ -154,6 +155,7 @@ def test_auto_finds_the_cones_on_a_gpu(on_host):
 
 
 @pytest.mark.gpu
+@pytest.mark.hardware
 @pytest.mark.parametrize(("dim", "spread"), [(3, 200), (6, 1), (8, 1)])
 def test_a_gpu_hands_large_cones_to_the_host(dim, spread):
     assert jax.default_backend() == "gpu"
