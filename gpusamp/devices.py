@@ -6,7 +6,7 @@ import math
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
@@ -19,10 +19,17 @@ import psutil
 from numpy.typing import NDArray
 
 from gpusamp.errors import InputError, TooLarge, check_integer, format_bytes
+from gpusamp.progress import log
 
 MAX_THREADS = 4096
 CGROUPS = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
+
+INSTALL = "install gpusamp with the extra for your driver, as in pip install '.[cuda12]' or '.[cuda13]'"
+CUDA_13_CAPABILITY = 7, 5
+"""The oldest cards for which CUDA 13 compiles."""
+MIN_FREE_GPU_BYTES = 2**26
+"""With less than the CPU engine's working memory, a GPU counts as taken."""
 
 JAX_BREAK_EVEN = 2**23
 """The operations in NumPy that justify one compilation in JAX, which later calls of that shape reuse."""
@@ -93,9 +100,17 @@ class Gpu:
     shared_bytes: int
     """The most shared memory that one block of threads can have."""
 
-    def current(self) -> AbstractContextManager[Any]:
+    @contextmanager
+    def current(self) -> Iterator[None]:
         """A context in which this is the calling thread's GPU."""
-        return self.xp.cuda.Device(self.number)
+        runtime = self.xp.cuda.runtime
+        before = runtime.getDevice()
+        runtime.setDevice(self.number)
+        try:
+            yield
+        finally:
+            with suppress(runtime.CUDARuntimeError):  # a new thread begins on GPU 0, which may be busy
+                runtime.setDevice(before)
 
     def free_bytes(self) -> int:
         """Free memory, with what CuPy holds for reuse."""
@@ -104,38 +119,94 @@ class Gpu:
 
 
 def find_gpus(*, required: bool, every: bool = False) -> list[Gpu]:
-    """CuPy's current GPU, or `every` visible one. With none the list is empty, unless one is `required`."""
-    if not required and "cupy" not in sys.modules and not _has_cupy():
+    """CuPy's current GPU, or `every` visible one, each of which has compiled and run a kernel.
+
+    A GPU that fails is left out, with one warning. If that is the current one, the next becomes current.
+    With no GPU the list is empty, unless one is `required`.
+    """
+    if not (sys.modules["cupy"] if "cupy" in sys.modules else _has_cupy()):
+        if required:
+            raise InputError(f"running on a GPU needs an NVIDIA card and CuPy: {INSTALL}")
         return []
-    _keep_kernels_in_memory_if_read_only()
-    try:
-        import cupy
-    except ImportError as error:
-        if not required:
-            return []
-        raise InputError(
-            "running on a GPU needs an NVIDIA card and CuPy: install gpusamp with the extra for your "
-            "driver, as in pip install '.[cuda12]' or '.[cuda13]'"
-        ) from error
-    runtime = cupy.cuda.runtime
-    try:
-        numbers = range(runtime.getDeviceCount()) if every else [runtime.getDevice()]
-        gpus = [_describe_gpu(cupy, number) for number in numbers]
-        for gpu in gpus:
-            gpu.free_bytes()  # the first call that fails if another process holds the GPU
-    except runtime.CUDARuntimeError as error:
-        if not required:
-            return []
-        raise InputError(
-            f"found no usable GPU ({error}); install an NVIDIA driver, and gpusamp's extra cuda12 or cuda13 "
-            "to match it"
-        ) from error
+    gpus, faults = _survey(every, required)
+    if not gpus and required:
+        raise InputError(f"found no usable GPU: {'; '.join(faults)}")
+    for fault in faults:
+        _warn_once(f"{fault}; running on {'the other GPUs' if gpus else 'the CPU'}")
+    if gpus and faults and not every:
+        gpus[0].xp.cuda.runtime.setDevice(gpus[0].number)
     return gpus
 
 
 def to_host(array: Any) -> NDArray:
     """An array of any device, as NumPy."""
-    return array.get() if hasattr(array, "get") else np.asarray(array)
+    is_cupy = hasattr(array, "get") and hasattr(array, "__cuda_array_interface__")
+    return array.get() if is_cupy else np.asarray(array)
+
+
+def _survey(every: bool, required: bool) -> tuple[list[Gpu], list[str]]:
+    """The first GPU that works or `every` one, and what is wrong with those that were passed over."""
+    _keep_kernels_in_memory_if_read_only()
+    try:
+        import cupy
+
+        current, count = cupy.cuda.runtime.getDevice(), cupy.cuda.runtime.getDeviceCount()
+    except (ImportError, RuntimeError) as error:
+        return [], [f"CuPy cannot start ({_gist(error)}): check the NVIDIA driver, and {INSTALL}"]
+    gpus, faults = [], []
+    for number in range(count) if every else [*range(current, count), *range(current)]:
+        if required and isinstance(_probe(cupy, number, os.getpid()), str):
+            _probe.cache_clear()  # it may only have been busy
+        if isinstance(found := _probe(cupy, number, os.getpid()), str):
+            faults.append(found)
+        elif (count > 1 or not required) and (fault := _lacks_memory(found)):
+            faults.append(fault)
+        else:
+            gpus.append(found)
+            if not every:
+                break
+    return gpus, faults
+
+
+@cache
+def _probe(cupy: ModuleType, number: int, process: int) -> Gpu | str:
+    """The GPU, if it can compile and run a kernel in this `process`; and otherwise why it cannot."""
+    label, remedy = f"GPU {number}", "another process may hold it"
+    try:
+        card = cupy.cuda.runtime.getDeviceProperties(number)
+        name = card["name"].decode()
+        gpu = Gpu(cupy, number, name, card["multiProcessorCount"], card["sharedMemPerBlockOptin"])
+        label += f" ({name})"
+        gpu.free_bytes()
+        is_old = (card["major"], card["minor"]) < CUDA_13_CAPABILITY
+        remedy = "a card this old needs the extra cuda12" if is_old else f"check the card, and {INSTALL}"
+        with gpu.current():
+            if cupy.arange(4).tolist() != [0, 1, 2, 3]:
+                raise RuntimeError("a test kernel gave a wrong result")
+    except Exception as error:  # those of the loader, the compiler and the driver have no other common base
+        return f"{label} cannot run kernels ({_gist(error)}): {remedy}"
+    return gpu
+
+
+def _lacks_memory(gpu: Gpu) -> str | None:
+    """Why a GPU that once passed the probe has no memory to give just now."""
+    try:
+        if gpu.free_bytes() >= MIN_FREE_GPU_BYTES:
+            return None
+    except gpu.xp.cuda.runtime.CUDARuntimeError as error:
+        return f"GPU {gpu.number} ({gpu.name}) has stopped working ({_gist(error)})"
+    return f"GPU {gpu.number} ({gpu.name}) has almost no free memory"
+
+
+def _gist(error: Exception) -> str:
+    """The first line with words in it. CuPy's messages can fill a screen."""
+    lines = (line.strip() for line in str(error).splitlines() if any(map(str.isalpha, line)))
+    return next(lines, type(error).__name__)[:200]
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning(message)
 
 
 @cache
@@ -153,14 +224,6 @@ def _keep_kernels_in_memory_if_read_only() -> None:
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         # With the first setting CuPy never opens the folder, but it must still exist.
         os.environ.update(CUPY_CACHE_IN_MEMORY="1", CUPY_CACHE_DIR=str(Path(__file__).parent))
-
-
-@cache
-def _describe_gpu(cupy: ModuleType, number: int) -> Gpu:
-    found = cupy.cuda.runtime.getDeviceProperties(number)
-    return Gpu(
-        cupy, number, found["name"].decode(), found["multiProcessorCount"], found["sharedMemPerBlockOptin"]
-    )
 
 
 def _cores() -> int:

@@ -6,13 +6,12 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gpusamp.devices import check_memory
+from gpusamp.devices import check_memory, to_host
 from gpusamp.errors import InputError
 
 if TYPE_CHECKING:
@@ -43,7 +42,8 @@ class Ensemble(ABC):
     def decode(self, heights: NDArray) -> Any:
         """The object that has these heights, an array of `shape` that may have the narrow `dtype`.
 
-        An object that is an array of integers is int64, so that users can compute with it.
+        The heights may be on a GPU, and the object is on the host. One that is an array of integers is
+        int64, so that users can compute with it.
         """
 
     @abstractmethod
@@ -54,8 +54,8 @@ class Ensemble(ABC):
     def picture(self, heights: NDArray) -> Picture:
         """How to draw the object that has these heights."""
 
-    def values(self, heights: Any, xp: ModuleType = np) -> Any:
-        """What statistics and observables see of a batch of heights, which is an array of `xp`.
+    def values(self, heights: Any) -> Any:
+        """What statistics and observables see of a batch of heights, on the device that holds it.
 
         That is the heights themselves, unless they only code another value at each site, such as a spin.
         """
@@ -193,8 +193,8 @@ class Weighted(Model):
     def picture(self, heights: NDArray) -> Picture:
         return self.base.picture(heights)
 
-    def values(self, heights: Any, xp: ModuleType = np) -> Any:
-        return self.base.values(heights, xp)
+    def values(self, heights: Any) -> Any:
+        return self.base.values(heights)
 
 
 def check_model(model: object) -> None:
@@ -205,9 +205,9 @@ def check_model(model: object) -> None:
 
 def widen(heights: ArrayLike) -> NDArray[np.int64]:
     """An int64 copy of stored heights, whose sums and products do not wrap around."""
-    size = np.size(heights)
+    size = math.prod(np.shape(heights))
     check_memory(f"{size:,} heights as int64", 8 * size, "compute with a part of the stored heights")
-    return np.array(heights, np.int64)
+    return np.array(to_host(heights), np.int64)
 
 
 def signed_type(least: int, most: int) -> np.dtype:

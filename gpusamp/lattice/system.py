@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gpusamp.devices import check_memory
+from gpusamp.devices import check_memory, to_host
 from gpusamp.errors import InputError, TooLarge
 from gpusamp.lattice.model import Model, set_fields, widen
 from gpusamp.lattice.picture import HeightMap, Picture
@@ -119,7 +119,7 @@ def _check_memory(what: str, sites: int, constraints: int) -> None:
 def whole_numbers(name: str, values: ArrayLike) -> NDArray[np.int64]:
     """A fresh int64 array of `values`, which must be whole and at most 2^40 in size."""
     try:
-        array = np.asarray(values)
+        array = to_host(values)
     except ValueError as error:
         raise InputError(f"{name} must be a rectangular array of whole numbers") from error
     check_memory(name, 9 * array.size, "take a smaller model")

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gpusamp.devices import to_host
 from gpusamp.errors import InputError, check_integer
 from gpusamp.geometry.networks import Ints
 from gpusamp.lattice.grid import MAX_SIDE, Grid
@@ -44,7 +45,7 @@ class AlternatingSignMatrices(Model):
         return HeightSystem(0, np.minimum(identity, identity[::-1, ::-1]), constraints)
 
     def decode(self, heights: NDArray) -> Ints:
-        return np.diff(np.diff(self._identity_sums - heights, axis=0), axis=1)
+        return np.diff(np.diff(self._identity_sums - to_host(heights), axis=0), axis=1)
 
     def encode(self, item: ArrayLike) -> NDArray:
         matrix = whole_numbers("an alternating sign matrix", item)

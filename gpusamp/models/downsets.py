@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusamp.devices import to_host
 from gpusamp.errors import InputError
 from gpusamp.geometry.layouts import layered_layout
 from gpusamp.geometry.networks import Ints, adjacency, edge_array, frozen_copy, listing, numbering
@@ -53,7 +54,7 @@ class Downsets(Model):
         return HeightSystem(0, np.ones(len(self.poset), np.int64), constraints)
 
     def decode(self, heights: NDArray) -> frozenset:
-        return frozenset(compress(self.poset, np.asarray(heights).tolist()))
+        return frozenset(compress(self.poset, to_host(heights).tolist()))
 
     def encode(self, item: Iterable[Hashable]) -> NDArray:
         number = numbering(self.poset)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusamp.devices import to_host
 from gpusamp.errors import InputError, TooLarge
 from gpusamp.geometry.layouts import layered_layout
 from gpusamp.geometry.networks import Ints, edge_array, numbering
@@ -57,7 +58,7 @@ class LinearExtensions(Ensemble):
         return signed_type(0, len(self.poset) - 1)
 
     def decode(self, heights: NDArray) -> tuple[Hashable, ...]:
-        return tuple(map(self._elements.__getitem__, np.asarray(heights).argsort().tolist()))
+        return tuple(map(self._elements.__getitem__, to_host(heights).argsort().tolist()))
 
     def encode(self, item: Iterable[Hashable]) -> NDArray:
         order = list(item)

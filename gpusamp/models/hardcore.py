@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -79,7 +78,7 @@ class HardCore(Placed):
     def dtype(self) -> np.dtype:
         return np.dtype(np.int8)
 
-    def values(self, heights: Any, xp: ModuleType = np) -> Any:
+    def values(self, heights: Any) -> Any:
         return abs(heights)
 
     def encode(self, item: Any) -> NDArray:

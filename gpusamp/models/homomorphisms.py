@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -83,8 +82,8 @@ class Homomorphisms(Placed):
             )
         return parity.reshape(self.shape)
 
-    def values(self, heights: Any, xp: ModuleType = np) -> Any:
-        return 2 * heights.astype(np.int64) + xp.asarray(self.parity)
+    def values(self, heights: Any) -> Any:
+        return 2 * heights.astype(np.int64) + np.asarray(self.parity, like=heights)
 
     def encode(self, item: Any) -> NDArray:
         values, edges = whole_numbers("heights", item), self.place.edges()

@@ -6,7 +6,6 @@ import dataclasses
 import numbers
 from collections.abc import Mapping
 from functools import cached_property
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -92,7 +91,7 @@ class Ising(Placed):
     def dtype(self) -> np.dtype:
         return np.dtype(np.int8)
 
-    def values(self, heights: Any, xp: ModuleType = np) -> Any:
+    def values(self, heights: Any) -> Any:
         return 2 * heights - 1
 
     def encode(self, item: Any) -> NDArray:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusamp.devices import to_host
 from gpusamp.errors import Infeasible, InputError, check_integer
 from gpusamp.geometry.layouts import Points, free_layout
 from gpusamp.geometry.networks import Ints, edge_names, listing, make_graph
@@ -42,7 +43,7 @@ class Orientations(Model):
 
     def arcs(self, heights: NDArray) -> Ints:
         """The orientation as (edges, 2) numbers of tail and head, which is quicker than `decode`."""
-        return np.where(self._forward(heights)[:, None], self._edges, self._edges[:, ::-1])
+        return np.where(self._forward(to_host(heights))[:, None], self._edges, self._edges[:, ::-1])
 
     def decode(self, heights: NDArray) -> nx.DiGraph:
         arcs = edge_names(self._nodes, self.arcs(heights), self._keys)

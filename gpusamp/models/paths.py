@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.devices import check_memory
+from gpusamp.devices import check_memory, to_host
 from gpusamp.errors import Infeasible, InputError, check_integer
 from gpusamp.geometry.networks import Ints
 from gpusamp.lattice.model import Model, set_fields
@@ -67,7 +67,8 @@ class LatticePaths(Model):
         return HeightSystem(0, _norths(self.upper) - floor, constraints)
 
     def decode(self, heights: NDArray) -> str:
-        return np.frombuffer(b"EN", np.uint8)[np.diff(heights + _norths(self.lower))].tobytes().decode()
+        is_north = np.diff(to_host(heights) + _norths(self.lower))
+        return np.frombuffer(b"EN", np.uint8)[is_north].tobytes().decode()
 
     def encode(self, item: str) -> NDArray:
         heights = _norths(self._check_path("the path", item)) - _norths(self.lower)

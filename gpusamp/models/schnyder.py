@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusamp.devices import to_host
 from gpusamp.errors import InputError
 from gpusamp.geometry.networks import Ints, edge_names, has_parallel, listing, numbering
 from gpusamp.geometry.plane import PlaneGraph, plane_graph
@@ -54,7 +55,7 @@ class SchnyderWoods(Orientations):
         """
         graph = self.graph
         darts = np.arange(len(graph.turn))
-        arcs = 2 * np.flatnonzero(_inner_edges(graph)) + ~self._forward(heights)
+        arcs = 2 * np.flatnonzero(_inner_edges(graph)) + ~self._forward(to_host(heights))
         at_root = self._alpha[graph.tails] == 0
         stop = at_root.copy()
         stop[arcs] = True

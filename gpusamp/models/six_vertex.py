@@ -9,6 +9,7 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpusamp.devices import to_host
 from gpusamp.errors import InputError
 from gpusamp.geometry.networks import Ints
 from gpusamp.lattice.energy import Energy, Potential
@@ -53,7 +54,7 @@ class SixVertex(AlternatingSignMatrices):
         `a` if the two on its antidiagonal do, and otherwise `c`.
         """
         corners = np.arange(self.n + 1)
-        return abs(corners[:, None] - corners) + 2 * np.asarray(heights, np.int64)
+        return abs(corners[:, None] - corners) + 2 * to_host(heights).astype(np.int64)
 
     @property
     def interacts(self) -> bool:

@@ -14,6 +14,7 @@ from typing import ClassVar, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gpusamp.devices import to_host
 from gpusamp.errors import Infeasible, InputError
 from gpusamp.geometry import regions
 from gpusamp.geometry.networks import Ints, listing
@@ -66,7 +67,7 @@ class Tilings(Model):
 
     def tiles(self, heights: NDArray) -> Ints:
         """The tiling as a (tiles, 2, 2) array of rows and columns, which is quicker than `decode`."""
-        pairs = np.sort(self._pairs[self._potentials.forward(heights)], axis=1)
+        pairs = np.sort(self._pairs[self._potentials.forward(to_host(heights))], axis=1)
         return np.stack(np.divmod(pairs[np.argsort(pairs[:, 0])], self._cells.cols), axis=-1)
 
     def places(self) -> tuple[Ints, Ints, regions.Mask]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.devices import check_memory
+from gpusamp.devices import check_memory, to_host
 from gpusamp.errors import InputError
 from gpusamp.lattice.model import Model, check_model
 from gpusamp.lattice.picture import SPIN, Diagram, HeightMap, Picture, SignMap, Staircase, Tiles
@@ -38,7 +38,7 @@ def draw(model: Model, heights: NDArray, axes: Axes | None = None) -> Figure:
     'domino tilings of 40 squares'
     """
     check_model(model)
-    heights = np.asarray(heights)
+    heights = to_host(heights)
     if heights.shape != model.shape:
         raise InputError(
             f"a picture takes the heights of one object, of shape {model.shape}, not {heights.shape}"

@@ -36,9 +36,9 @@ def on_cluster(
 
     try:
         client.register_plugin(_RunPlugin(run, shared, engine, threads), name=name)
-        width, working_bytes = executor.submit(_measure, name).result()
+        width, working_bytes, lanes = executor.submit(_measure, name).result()
         submit = partial(executor.submit, _do, name)
-        yield Executor(submit, lambda: workers(int(time.monotonic())), width, working_bytes)
+        yield Executor(submit, lambda: workers(int(time.monotonic())), width, working_bytes, lanes=lanes)
     except distributed.KilledWorker as error:
         raise ChildProcessError(
             f"several Dask workers died on one task, perhaps for lack of memory. {_RESUME}"
@@ -76,9 +76,9 @@ def _worker(name: str) -> Worker:
     return plugin.worker
 
 
-def _measure(name: str) -> tuple[int, int]:
+def _measure(name: str) -> tuple[int, int, int]:
     [engine] = _worker(name).engines
-    return engine.width, engine.working_bytes
+    return engine.width, engine.working_bytes, engine.lanes
 
 
 def _do(name: str, index: int, batch: range) -> Done:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AbstractContextManager, contextmanager
@@ -16,10 +16,12 @@ from numpy.typing import NDArray
 from gpusamp import pool
 from gpusamp.devices import thread_count
 from gpusamp.errors import InputError, check_choice, check_integer, check_pair, require
-from gpusamp.progress import REPORT_SECONDS, Progress, silent
+from gpusamp.progress import REPORT_SECONDS, Progress, silent, stretch
 from gpusamp.runs.tasks import Done, Executor, Record, Tasks, Worker
 from gpusamp.sampling.engines import ENGINES, every_engine
-from gpusamp.sampling.engines.base import Engine
+from gpusamp.sampling.engines.base import Engine, is_sequential
+from gpusamp.sampling.engines.choice import choose_engine
+from gpusamp.sampling.plans import Plan
 
 BATCHES_EACH = 2
 """Batches in flight for each device, so that it never waits for the disk or the network."""
@@ -56,8 +58,13 @@ class Dealer:
         self.part = check_integer(which, part, 0, parts - 1)
         self.engine, self.client = engine, client
         self.threads = None if threads is None else thread_count(threads)
-        self.engines = every_engine(engine, threads) if client is None else []
-        """The devices of this machine, unless a cluster does the work."""
+        self._engines: dict[str | Engine, list[Engine]] = {}
+        if engine != "auto":
+            self._devices(engine)  # so that a missing GPU is refused before any file is made
+
+    def engines(self, plan: Plan, groups: float) -> list[Engine]:
+        """The devices of this machine that would run so many groups of `plan`; none, if a cluster would."""
+        return self._devices(self._choose(plan, groups))
 
     def check_shard(self, seed: int | None, recorded: bool, overwrite: bool = False) -> None:
         """Refuse a request that shards cannot work on together."""
@@ -87,34 +94,63 @@ class Dealer:
             todo.append(mine & ~record.finished(tasks))
             total += tasks.cost_each * int(mine.sum())
             done += tasks.cost_each * int(mine.sum() - todo[-1].sum())
+        by_engine: defaultdict[str | Engine, list[tuple[Tasks, NDArray[np.bool_]]]] = defaultdict(list)
+        for tasks, left in zip(run, todo, strict=True):
+            if count := int(left.sum()):
+                by_engine[self._choose(tasks.plan, tasks.groups_each * count)].append((tasks, left))
         engines: Counter[str] = Counter()
-        if not any(map(np.any, todo)):
-            return engines
-        reported = done
+        for engine, work in by_engine.items():
+            cost = sum(tasks.cost_each * int(left.sum()) for tasks, left in work)
+            engines += self._deal(engine, work, cost, record, stretch(progress, done, cost, total))
+            done += cost
+        return engines
+
+    def _deal(
+        self,
+        engine: str | Engine,
+        work: list[tuple[Tasks, NDArray[np.bool_]]],
+        cost: float,
+        record: Record,
+        progress: Progress,
+    ) -> Counter[str]:
+        """Do the marked tasks of each kind, which have this `cost` in all, on the devices of one engine."""
+        run, done, reported = [tasks for tasks, _ in work], 0.0, 0.0
+        engines: Counter[str] = Counter()
         running: dict[Future[Done], tuple[Tasks, range]] = {}
-        with self._executor(run, record if record.shared else None) as executor:
-            sizes = _Sizes(executor, total - done)
-            batches = ((i, batch) for i, tasks in enumerate(run) for batch in sizes.cut(tasks, todo[i]))
+        with self._executor(engine, run, record if record.shared else None) as executor:
+            sizes = _Sizes(executor, cost)
+            batches = ((i, batch) for i, kind in enumerate(work) for batch in sizes.cut(*kind))
             while True:
                 for index, batch in islice(batches, max(BATCHES_EACH * executor.devices() - len(running), 0)):
                     running[executor.submit(index, batch)] = run[index], batch
                 if not running:
                     return engines
                 for future in wait(running, REPORT_SECONDS, FIRST_COMPLETED).done:
-                    (tasks, batch), (results, engine, seconds) = running.pop(future), future.result()
+                    (tasks, batch), (results, name, seconds) = running.pop(future), future.result()
                     if not record.shared:
-                        record.write(tasks, batch, results, engine)
+                        record.write(tasks, batch, results, name)
                     sizes.learn(tasks, len(batch), seconds)
-                    engines[engine] += len(batch)
+                    engines[name] += len(batch)
                     done += tasks.cost_each * len(batch)
-                progress(reported := min(max(reported, done + executor.under_way()), total), total)
+                progress(reported := min(max(reported, done + executor.under_way()), cost), cost)
 
-    def _executor(self, run: Sequence[Tasks], shared: Record | None) -> AbstractContextManager[Executor]:
+    def _choose(self, plan: Plan | None, groups: float) -> str | Engine:
+        threads = self.threads if self.client is None else self.threads or 1  # as a worker for a GPU has
+        return choose_engine(self.engine, plan, groups, threads) if plan else self.engine
+
+    def _devices(self, engine: str | Engine) -> list[Engine]:
+        if engine not in self._engines:
+            self._engines[engine] = every_engine(engine, self.threads) if self.client is None else []
+        return self._engines[engine]
+
+    def _executor(
+        self, engine: str | Engine, run: Sequence[Tasks], shared: Record | None
+    ) -> AbstractContextManager[Executor]:
         if self.client is None:
-            return _on_this_machine(Worker(run, shared, self.engines))
+            return _on_this_machine(Worker(run, shared, self._devices(engine)))
         from gpusamp.runs.cluster import on_cluster
 
-        return on_cluster(self.client, run, shared, self.engine, self.threads)
+        return on_cluster(self.client, run, shared, engine, self.threads)
 
 
 class _Sizes:
@@ -144,7 +180,8 @@ class _Sizes:
 
     def size(self, tasks: Tasks) -> int:
         executor, devices = self.executor, self.executor.devices()
-        filling = min(executor.width / tasks.groups_each, self.cost / tasks.cost_each / devices)
+        width = executor.width * (executor.lanes if tasks.plan and is_sequential(tasks.plan) else 1)
+        filling = min(width / tasks.groups_each, self.cost / tasks.cost_each / devices)
         tapered = self.left / tasks.cost_each / (2 * BATCHES_EACH * devices) if devices > 1 else math.inf
         fitting = executor.working_bytes // (BATCHES_EACH * tasks.bytes_each)
         timely = self.in_time.get(tasks, GUESS_SECONDS * self.cost_per_second / tasks.cost_each)
@@ -173,6 +210,7 @@ def _on_this_machine(worker: Worker) -> Iterator[Executor]:
             engine.width,
             engine.working_bytes,
             lambda: sum(worker.under_way.copy().values()),
+            engine.lanes,
         )
     finally:
         worker.stop.set()

@@ -113,15 +113,15 @@ def load(path: PathLike) -> Samples:
 
 def gather(run: Run, dealer: Dealer, limits: Limits, progress: Progress) -> Samples:
     """All of `run` in memory, drawn by every device."""
-    if len(dealer.engines) == 1:
-        return draw(run, dealer.engines[0], limits, progress)
+    if len(engines := dealer.engines(run.plan, len(run.numbers) / run.plan.group)) == 1:
+        return draw(run, engines[0], limits, progress)
     chunks = Chunks.of(run)
     remedy = "ask for fewer or smaller samples, or stream them to a Zarr store"
     check_memory("this run", len(run.numbers) * run.sample_bytes, remedy)
     heights = np.empty(chunks.shape, run.model.dtype)
     record = Collector(lambda number, chunk: np.copyto(heights[chunks[number]], chunk))
-    engines = dealer.complete([_drawing(run, chunks, limits)], record, forecasting(progress))
-    return Samples(run, heights, "+".join(sorted(engines)) or "none")
+    names = dealer.complete([_drawing(run, chunks, limits)], record, forecasting(progress))
+    return Samples(run, heights, "+".join(sorted(names)) or "none")
 
 
 def fill_store(
@@ -162,7 +162,8 @@ def _drawing(run: Run, chunks: Chunks, limits: Limits) -> Tasks:
     """A task for each chunk. Its result is the chunk's heights."""
     prepare = partial(_prepare_tiles if chunks.tiled else _prepare_samples, run, chunks, limits)
     groups = math.inf if chunks.tiled else chunks.size[0] / run.plan.group  # one tile keeps a device busy
-    return Tasks(len(chunks), prepare, groups, math.prod(chunks.size) * run.model.dtype.itemsize)
+    chunk_bytes = math.prod(chunks.size) * run.model.dtype.itemsize
+    return Tasks(len(chunks), prepare, groups, chunk_bytes, plan=run.plan)
 
 
 def _prepare_samples(run: Run, chunks: Chunks, limits: Limits, engine: Engine) -> Work:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from gpusamp.progress import Progress
 from gpusamp.sampling.engines.base import Engine
+from gpusamp.sampling.plans import Plan
 
 UNFINISHED = ".unfinished"
 """Added to the name of an output, it names the record of the run that will become that output."""
@@ -43,6 +44,8 @@ class Tasks:
     """The name of these results in a journal."""
     inherited: int = 0
     """So many tasks were finished by an earlier run that this one extends. Shards divide the rest."""
+    plan: Plan | None = None
+    """What the tasks run, if they run chains. From it `auto` knows whether the CPU is faster."""
 
 
 class Record(Protocol):
@@ -84,7 +87,7 @@ class Done(NamedTuple):
 
 
 class Executor(NamedTuple):
-    """Workers, as the dealer sees them. `width` and `working_bytes` are those of one of their devices."""
+    """Workers, as the dealer sees them. `width`, `working_bytes` and `lanes` are one engine's."""
 
     submit: Callable[[int, range], Future[Done]]
     """Starts `Worker.do` somewhere."""
@@ -93,6 +96,7 @@ class Executor(NamedTuple):
     width: int
     working_bytes: int
     under_way: Callable[[], float] = lambda: 0.0
+    lanes: int = 1
 
 
 class Worker:

@@ -50,7 +50,8 @@ class CouplingFromThePast(Method):
             return pending[~scope.collect(chains, out, pending - samples.start)]
 
         # Until a horizon is known, a first small part finds one cheaply.
-        for part in self.scope.runner.parts(samples, None if self.horizons.informed else self.engine.width):
+        runner = self.scope.runner
+        for part in runner.parts(samples, None if self.horizons.informed else runner.width):
             self._monitor.restart()
             todo = [(self.scope, part, self.horizons.first())]
             while todo:

@@ -10,12 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpusamp.devices import check_memory
-from gpusamp.sampling.engines.base import LOWER, Engine
+from gpusamp.sampling.engines.base import LOWER, Engine, is_sequential
 from gpusamp.sampling.plans import Plan
 
 SLICE_SECONDS = 0.2
-FIRST_SECONDS_PER_BYTE = 2e-9
-"""How long a sweep is taken to need for each byte of its chains, until one has been timed."""
 MIN_MEETING_SLICE = 128
 """Pairs that have met are carried along until their slice ends, so slices grow only by half from here."""
 
@@ -39,8 +37,20 @@ class Runner:
         self.plan, self.engine = plan, engine
         check_chains(plan, engine)
         self.kernel = engine.compile(plan)
-        self.seconds_per_sweep = plan.group_bytes * FIRST_SECONDS_PER_BYTE
-        """Of one group, or of as many as the engine runs side by side."""
+        self.width = engine.width * (engine.lanes if is_sequential(plan) else 1)
+        """How many groups it takes to keep the device busy."""
+        self.seconds_per_sweep = max(plan.group_bytes, 1) * engine.first_seconds_per_byte
+        self.timed_groups = engine.width
+        """How many groups took `seconds_per_sweep` in the latest slice."""
+
+    def slice_sweeps(self, groups: int) -> int:
+        """How many sweeps of so many groups fit in a slice of time.
+
+        More groups than were timed may take longer in proportion, and fewer may be no quicker.
+        """
+        seconds = self.seconds_per_sweep * max(groups / self.timed_groups, 1)
+        in_time = max(int(SLICE_SECONDS / seconds), self.kernel.shortest_slice)
+        return min(in_time, self.engine.longest_slice)
 
     @property
     def capacity(self) -> int:
@@ -126,15 +136,18 @@ class Chains:
 
     def _slice(self, most: int, until_met: bool) -> None:
         runner = self.runner
-        waves = -(-len(self._groups) // runner.engine.width)
-        in_time = 1 + int(SLICE_SECONDS / (runner.seconds_per_sweep * waves))
-        sweeps = min(most, max(in_time, runner.kernel.shortest_slice), runner.engine.longest_slice)
+        sweeps = min(most, runner.slice_sweeps(self._moving_groups(until_met)))
         began = time.perf_counter()
         apart = runner.kernel.advance(self._state, self.seed, self._groups, self.horizon, sweeps, until_met)
-        measured = max((time.perf_counter() - began) / (sweeps * waves), 1e-9)
-        if not (until_met and apart.max() < sweeps * runner.plan.ticks):  # or some sweeps were skipped
-            runner.seconds_per_sweep = measured
+        seconds = max((time.perf_counter() - began) / sweeps, 1e-9)
         self.apart += apart[self._picks]
         self.sweeps += sweeps
         self.horizon -= sweeps
         self.met = self.apart < self.sweeps * runner.plan.ticks
+        if groups := self._moving_groups(until_met):  # these have surely run all the sweeps
+            runner.seconds_per_sweep, runner.timed_groups = seconds, groups
+
+    def _moving_groups(self, until_met: bool) -> int:
+        if not until_met:
+            return len(self._groups)
+        return int(np.count_nonzero(np.bincount(self._picks[~self.met] // self.runner.plan.group)))

@@ -44,8 +44,9 @@ class Method(ABC):
     def draw(self, samples: range, seed: int, progress: Progress) -> Any:
         """The (samples, *shape) heights of `samples`, on the device."""
         check_room(len(samples), self.run.sample_bytes, self.engine)
-        out = self.engine.xp.empty((len(samples), *self.run.shape), self.run.model.dtype)
-        self.fill(out, samples, seed, progress)
+        with self.engine.current():
+            out = self.engine.xp.empty((len(samples), *self.run.shape), self.run.model.dtype)
+            self.fill(out, samples, seed, progress)
         return out
 
     def parts(self, samples: range, seed: int, progress: Progress) -> Iterator[tuple[range, Any]]:

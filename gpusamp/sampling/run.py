@@ -12,6 +12,9 @@ from gpusamp.errors import InputError, TooLarge, check_choice, check_integer
 from gpusamp.lattice.model import Ensemble, Model, check_model
 from gpusamp.lattice.window import Window
 from gpusamp.models.extensions import LinearExtensions
+from gpusamp.sampling.engines import get_engine
+from gpusamp.sampling.engines.base import Engine
+from gpusamp.sampling.engines.choice import choose_engine
 from gpusamp.sampling.philox import STREAM_VERSION
 from gpusamp.sampling.plans import Plan, is_version1_kernel, make_plan, version1_kernel
 from gpusamp.sampling.plans.extensions import BoundingPlan
@@ -113,6 +116,11 @@ class Run:
             return engine
         check_choice("the engine of linear extensions", getattr(engine, "name", engine), ("auto", "cpu"))
         return "cpu" if engine == "auto" else engine
+
+    def get_engine(self, engine: str | Engine, threads: int | None) -> Engine:
+        """The one device that does all of this run. `auto` takes the CPU if that is faster."""
+        groups = len(self.numbers) / self.plan.group
+        return get_engine(choose_engine(self.engine_for(engine), self.plan, groups, threads), threads)
 
 
 def sample_limit(plan: Plan) -> int:

@@ -17,7 +17,8 @@ from gpusamp.models.extensions import LinearExtensions
 from gpusamp.progress import Progress, forecasting, silent
 from gpusamp.sampling.cftp import CouplingFromThePast
 from gpusamp.sampling.engines import get_engine
-from gpusamp.sampling.engines.base import Engine
+from gpusamp.sampling.engines.base import Engine, is_sequential
+from gpusamp.sampling.engines.choice import choose_engine
 from gpusamp.sampling.method import MAX_MARGIN, Limits, Method, check_room, slices
 from gpusamp.sampling.plans.extensions import BoundingPlan
 from gpusamp.sampling.run import Run, sample_limit, sample_numbers
@@ -61,7 +62,7 @@ def sample(
     True
     """
     run = Run.of(model, count, seed=seed, start=start, dynamics=dynamics, kernel=kernel, window=window)
-    return draw(run, get_engine(run.engine_for(engine), threads), Limits.of(max_sweeps, max_margin), progress)
+    return draw(run, run.get_engine(engine, threads), Limits.of(max_sweeps, max_margin), progress)
 
 
 def sample_window(
@@ -96,7 +97,7 @@ def sample_window(
     index = check_integer("index", index, 0, sample_limit(run.plan) - 1)
     check_memory("this window", 9 * math.prod(run.shape), "take it in tiles")
     run = replace(run, numbers=range(index, index + 1))
-    return draw(run, get_engine(engine, threads), Limits.of(max_sweeps, max_margin), progress)[0]
+    return draw(run, run.get_engine(engine, threads), Limits.of(max_sweeps, max_margin), progress)[0]
 
 
 def linear_extensions(
@@ -143,8 +144,9 @@ class Sampler:
     ) -> None:
         run = Run.of(model, seed=0, dynamics=dynamics, kernel=kernel, window=window)
         self.model, self.dynamics, self.kernel = model, dynamics, run.kernel
-        limits = Limits.of(max_sweeps, max_margin)
-        self.method = make_method(run, get_engine(run.engine_for(engine), threads), limits)
+        self._engine, self._threads, limits = engine, threads, Limits.of(max_sweeps, max_margin)
+        self.method = make_method(run, run.get_engine(engine, threads), limits)
+        self._methods = {self.method.engine.name: self.method}
 
     def sample(
         self, count: int = 1, *, seed: int | None = None, start: int = 0, progress: Progress = silent
@@ -152,8 +154,8 @@ class Sampler:
         """What `gpusamp.sample` returns."""
         run = self.method.run
         run = replace(run, seed=choose_seed(seed), numbers=sample_numbers(run.plan, start, count))
-        heights = self.method.draw(run.numbers, run.seed, forecasting(progress))
-        return Samples(run, heights, self.method.engine.name)
+        method = self._method_for(run.numbers)
+        return Samples(run, method.draw(run.numbers, run.seed, forecasting(progress)), method.engine.name)
 
     def stream(
         self, count: int, *, seed: int | None = None, start: int = 0, progress: Progress = silent
@@ -161,9 +163,22 @@ class Sampler:
         """Yield (sample numbers, their heights as int64 on the device), in order and in bounded memory."""
         run, seed = self.method.run, choose_seed(seed, announce=True)
         samples = sample_numbers(run.plan, start, count)
-        for part, heights in self.method.parts(samples, seed, forecasting(progress)):
-            for piece in slices(len(part), 16 * math.prod(run.shape), self.method.engine):
-                yield np.arange(part[piece].start, part[piece].stop), heights[piece].astype(np.int64)
+        method = self._method_for(samples)
+        for part, heights in method.parts(samples, seed, forecasting(progress)):
+            for piece in slices(len(part), 16 * math.prod(run.shape), method.engine):
+                with method.engine.current():
+                    wide = heights[piece].astype(np.int64)
+                yield np.arange(part[piece].start, part[piece].stop), wide
+
+    def _method_for(self, samples: range) -> Method:
+        """`method`, unless `auto` prefers another engine for so many walks than for a few."""
+        run = self.method.run
+        if not is_sequential(run.plan):
+            return self.method
+        engine = get_engine(choose_engine(self._engine, run.plan, len(samples), self._threads), self._threads)
+        if engine.name not in self._methods:
+            self._methods[engine.name] = make_method(run, engine, self.method.limits)
+        return self._methods[engine.name]
 
 
 def make_method(run: Run, engine: Engine, limits: Limits) -> Method:

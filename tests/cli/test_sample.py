@@ -127,7 +127,7 @@ def test_an_output_never_replaces_an_input(cli, tmp_path, job):
 
 
 def test_info_checks_the_engines(cli):
-    result = cli("info")
+    result = cli("info", "--check")
     assert result.status == 0
     assert re.search(r"^cpu .*agrees with numpy$", result.out, re.MULTILINE)
     assert re.search(r"^cuda.*(agrees with numpy|install)", result.out, re.MULTILINE)

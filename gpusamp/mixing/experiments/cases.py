@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby, product, zip_longest
+from itertools import groupby, zip_longest
 from operator import itemgetter
 from pathlib import Path
 
@@ -150,8 +150,9 @@ class Experiment:
         self.seed = choose_seed(seed)
         self.stamp = _stamp(self.cases, self.runs, max_sweeps, self.seed)
         self._runs, self._tasks = zip(*map(self._resume, self.cases), strict=True)
-        for run, engine in product(self._runs, dealer.engines):
-            check_chains(run.plan, engine)
+        for run in self._runs:
+            for engine in dealer.engines(run.plan, len(run.numbers) / run.plan.group):
+                check_chains(run.plan, engine)
         self._counts = {tasks.key: tasks.count for tasks in self._tasks}
         self.journal.check(self.seed, self._counts, overwrite)
         self._take_over(self.earlier)

@@ -190,7 +190,8 @@ def check_runs(runs: int, cases: int = 1) -> int:
 def meeting_tasks(run: Run, max_sweeps: int | None, key: str) -> Tasks:
     """A task for each pair of chains. Its result is what `meeting_times` gives."""
     prepare = partial(_prepare, run, Limits.of(max_sweeps).max_sweeps)
-    return Tasks(len(run.numbers), prepare, 1 / run.plan.group, RUN_BYTES, Setting.of(run).sites + 1, key)
+    cost = Setting.of(run).sites + 1
+    return Tasks(len(run.numbers), prepare, 1 / run.plan.group, RUN_BYTES, cost, key, plan=run.plan)
 
 
 def meeting_times(setting: Setting, max_sweeps: int, ticks: NDArray[np.int64]) -> Columns:

@@ -262,7 +262,8 @@ class Estimator:
             self.model, run.dynamics, run.kernel, self.seed, self.streams, tilt, size, steps, self.limits
         )
         self.streams += -(-rounds // rung.rounds_each)
-        return Tasks(rounds, rung.prepare, size / run.plan.group, 8 * size, size, f"{rung.stream} {self.key}")
+        key = f"{rung.stream} {self.key}"
+        return Tasks(rounds, rung.prepare, size / run.plan.group, 8 * size, size, key, plan=run.plan)
 
     def _complete(self, run: list[Tasks], shared: bool) -> bool:
         samples = sum(tasks.count * int(tasks.cost_each) for tasks in run)

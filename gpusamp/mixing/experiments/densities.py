@@ -22,6 +22,9 @@ from gpusamp.models.tilings import LozengeTilings, Tilings
 MAX_LEVELS = 4096
 FEW_LEVELS = 16
 """Up to here, a comparison for each level is quicker than a histogram."""
+MAX_BINS = 2**18
+"""The most samples times levels to count at once. CuPy keeps a copy of the bins for each block of threads,
+and before version 14.2 their total size overflows at 2^31."""
 
 
 def level_shares(model: Model, xp: ModuleType) -> tuple[range, Observable]:

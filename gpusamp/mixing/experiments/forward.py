@@ -18,7 +18,6 @@ from gpusamp.mixing.experiments.observables import Observable, check_observables
 from gpusamp.mixing.experiments.results import Measured, Row, Setting, Tidy
 from gpusamp.progress import Progress, forecasting, silent
 from gpusamp.sampling.chains import Chains, Runner
-from gpusamp.sampling.engines import get_engine
 from gpusamp.sampling.engines.base import Engine
 from gpusamp.sampling.philox import FORWARD, MAX_HORIZON
 from gpusamp.sampling.plans import studied_kernel
@@ -128,7 +127,7 @@ def run_forward(
     """
     chosen = studied_kernel(model, dynamics, kernel)
     run = Run.of(model, check_integer("runs", runs, 1), seed=seed, dynamics=dynamics, kernel=chosen)
-    runner, progress = Runner(run.plan, get_engine(engine, threads)), forecasting(progress)
+    runner, progress = Runner(run.plan, run.get_engine(engine, threads)), forecasting(progress)
     sweeps, every = check_integer("sweeps", sweeps, 0, MAX_HORIZON - 1), check_integer("every", every, 1)
     named = check_observables({"volume": volume} if observables is None else observables)
     size = 8 * (sweeps // every + 1) * (runs * len(named) + 1)
@@ -144,7 +143,7 @@ def run_forward(
         for i, sweep in enumerate(times.tolist()):
             chains.advance(sweep - chains.sweeps)
             for piece in pieces:
-                now = model.values(chains.heights(which=piece), runner.engine.xp)
+                now = model.values(chains.heights(which=piece))
                 for name, numbers_now in _record(named, now):
                     values[name][part[piece], i] = numbers_now
             progress(part[0] + len(part) * (i + 1) / len(times), runs)

@@ -17,7 +17,6 @@ from gpusamp.mixing.experiments.observables import volume
 from gpusamp.mixing.experiments.results import Measured, Row, Setting, Tidy
 from gpusamp.progress import Progress, forecasting, silent
 from gpusamp.sampling.chains import Chains, Runner
-from gpusamp.sampling.engines import get_engine
 from gpusamp.sampling.engines.base import LOWER, UPPER, Engine
 from gpusamp.sampling.philox import FORWARD, MAX_HORIZON
 from gpusamp.sampling.plans import studied_kernel
@@ -75,7 +74,7 @@ def gap_curve(
     """
     chosen = studied_kernel(model, dynamics, kernel)
     run = Run.of(model, check_integer("runs", runs, 1), seed=seed, dynamics=dynamics, kernel=chosen)
-    runner, progress = Runner(run.plan, get_engine(engine, threads)), forecasting(progress)
+    runner, progress = Runner(run.plan, run.get_engine(engine, threads)), forecasting(progress)
     sweeps = check_integer("sweeps", sweeps, 1, MAX_HORIZON - 1)
     every = -(-sweeps // 100) if every is None else min(check_integer("every", every, 1), sweeps)
     check_memory(f"the gap at {sweeps // every:,} times", 400 * (sweeps // every), "raise `every`")

@@ -90,11 +90,13 @@ class Sums:
 
     def add(self, heights: Any) -> None:
         """Take in a batch of samples."""
-        heights = self._values(heights, self.xp)
+        heights = self._values(heights)
         self._add_residuals(self.moments["mean"].residuals(self.xp, heights))
         self.moments["mean"].add(heights)
         if self.levels:
-            self.moments["levels"].add(self._level_shares(heights))
+            step = densities.MAX_BINS // len(self.levels)
+            for first in range(0, len(heights), step):
+                self.moments["levels"].add(self._level_shares(heights[first : first + step]))
         for direction, tile in self.tiles.items():
             present = tile.present(heights)
             self.moments[f"tile {direction}"].add(present)
@@ -134,7 +136,9 @@ def summing_tasks(run: Run, wanted: Quantities, limits: Limits, key: str) -> Tas
     size = -(-max(-(-count // tasks), LEAST_HEIGHTS // sites, LEAST_SAMPLES) // group) * group
     bounds = [*range(0, max(count - 1, 1), size), count]
     prepare = partial(_prepare, run, wanted, limits, bounds)
-    return Tasks(len(bounds) - 1, prepare, size / group, SITE_BYTES * sites, key=key)
+    return Tasks(
+        len(bounds) - 1, prepare, min(size, count) / group, SITE_BYTES * sites, key=key, plan=run.plan
+    )
 
 
 def _prepare(run: Run, wanted: Quantities, limits: Limits, bounds: list[int], engine: Engine) -> Work:

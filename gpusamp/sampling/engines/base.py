@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -14,6 +15,11 @@ from numpy.typing import NDArray
 from gpusamp.sampling.plans import Plan
 
 LOWER, UPPER = 0, 1
+
+
+def is_sequential(plan: Plan) -> bool:
+    """Whether the steps of a sweep follow one another, as in a walk, so that one thread runs a sample."""
+    return plan.ticks > 1
 
 
 class Kernel(ABC):
@@ -74,10 +80,22 @@ class Engine(ABC):
     """NumPy or CuPy, whichever makes arrays on the device."""
     width: int
     """How many groups it takes to keep the device busy."""
+    lanes = 1
+    """A sequential kernel takes so many times as many."""
     working_bytes: int
     """The memory that one part of a batch may use."""
     longest_slice = 2**30
     """The most sweeps in one call of `Kernel.advance`."""
+    first_seconds_per_byte = math.inf
+    """How long a sweep is taken to need for each byte of its chains, until one has been timed.
+
+    By default there is no guess, and slices start at one sweep: a GPU's watchdog ends a long launch.
+    """
+
+    @property
+    def device(self) -> str:
+        """A short name that tells this device from the others, such as "cuda:1"."""
+        return self.name
 
     @abstractmethod
     def describe(self) -> str:

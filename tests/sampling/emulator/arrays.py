@@ -19,6 +19,7 @@ METHODS = """all any argmax argmin astype clip copy cumsum fill max mean min non
 OPERATORS = "add and floordiv lshift matmul mod mul or pow rshift sub truediv xor"
 NUMPY_ONLY_OPTIONS = {"initial", "where", "mode", "casting", "subok", "like"}
 CUDA_DLPACK_DEVICE = 2
+MAX_BINS = 2**20
 
 
 class ndarray:
@@ -42,6 +43,10 @@ class ndarray:
         return SimpleNamespace(ptr=self._values.ctypes.data)
 
     @property
+    def __cuda_array_interface__(self):
+        return self._values.__array_interface__
+
+    @property
     def T(self):
         return self.transpose()
 
@@ -58,6 +63,8 @@ class ndarray:
         return compute(ufunc, *inputs, **options)
 
     def __array_function__(self, function, types, args, options):
+        if function.__name__ == "asarray":  # which comes here with `like=`
+            return self._gpu.machine.cupy.asarray(*args, **options)
         if function.__name__ not in FUNCTIONS.split():
             return NotImplemented
         return compute(function, *args, **options)
@@ -115,6 +122,7 @@ def compute(function, *args, **options):
 
     if unknown := NUMPY_ONLY_OPTIONS & options.keys():
         raise TypeError(f"Wrong arguments {unknown}")
+    assert options.get("minlength", 0) <= MAX_BINS, "bincount overflows in CuPy before 14.2"
     result = function(*unwrap(args), **{name: unwrap(value) for name, value in options.items()})
     if not operands:
         raise TypeError(f"{function.__name__} needs an array on the device")

@@ -5,6 +5,7 @@ import hashlib
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -18,6 +19,9 @@ HEADER = Path(__file__).with_name("cuda.h")
 BINARIES = Path(__file__).with_name("__pycache__")
 """Each source is compiled once, for all the processes that run tests."""
 FLAGS = ["-std=c++17", "-O1", "-shared", "-fPIC", "-ffp-contract=off", "-fno-strict-aliasing"]
+SANITIZED = sys.platform == "linux" and hasattr(ctypes.CDLL(None), "__asan_init")
+"""Whether Python was started with ASan preloaded. Each array then has guard zones that the kernels check."""
+FLAGS += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-g1"] * SANITIZED
 FAULTS = [None, "wrong arguments", "a barrier that some threads miss", "a write past the shared memory"]
 ENTRY = 'extern "C" int launch_{0}(emulator::Launch* job) {{ return emulator::launch({0}, *job, shared); }}\n'
 DEFAULT_SHARED_BYTES = 48 * 1024

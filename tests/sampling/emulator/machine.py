@@ -138,7 +138,7 @@ class Machine:
         """The calling thread's current GPU."""
         if not self.gpus:
             raise CUDARuntimeError("cudaErrorNoDevice: no CUDA-capable device is detected")
-        return self.gpus[self._selected[-1]]
+        return self.gpus[getattr(self._thread, "number", 0)]
 
     @contextmanager
     def installed(self):
@@ -153,10 +153,6 @@ class Machine:
             engine = get_engine("cuda")
         self.gpu.reset_counts()
         return engine
-
-    @property
-    def _selected(self):
-        return vars(self._thread).setdefault("selected", [0])
 
     def _array_functions(self):
         def asarray(values, dtype=None):
@@ -181,17 +177,21 @@ class Machine:
         }
 
     def _device_functions(machine):
+        def select(number):
+            machine.gpus[number].check_available()  # since CUDA 12, this opens the device
+            machine._thread.number = number
+
         class Device:
             def __init__(self, device=None):
                 self.id = machine.gpu.number if device is None else device
 
             def __enter__(self):
-                machine.gpus[self.id].check_available()
-                machine._selected.append(self.id)
+                self._before = machine.gpu.number
+                select(self.id)
                 return self
 
             def __exit__(self, *error):
-                machine._selected.pop()
+                select(self._before)
 
             def synchronize(self):
                 machine.gpus[self.id].synchronise()
@@ -221,6 +221,7 @@ class Machine:
             getDeviceProperties=properties,
             memGetInfo=memory,
             runtimeGetVersion=lambda: 1000 * machine.cuda,
+            setDevice=select,
         )
         pool = SimpleNamespace(free_bytes=lambda: 0, used_bytes=lambda: machine.gpu.used_bytes)
         return {

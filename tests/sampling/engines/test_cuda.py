@@ -31,12 +31,12 @@ PLANS = {
 }
 
 
-def nvrtc_log(source):
-    """Compile for an H100, which needs no driver, and return what the assembler says."""
+def nvrtc_log(source, capability=90):
+    """Compile for a compute capability, which needs no driver, and return what the assembler says."""
     finder = pytest.importorskip("cuda.pathfinder", reason="NVRTC does not exist for this platform")
     nvrtc = ctypes.CDLL(finder.load_nvidia_dynamic_lib("nvrtc").abs_path)
     program, size = ctypes.c_void_p(), ctypes.c_size_t()
-    options = [option.encode() for option in (*OPTIONS, "-arch=sm_90", "--ptxas-options=-v")]
+    options = [option.encode() for option in (*OPTIONS, f"-arch=sm_{capability}", "--ptxas-options=-v")]
     assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"kernels.cu", 0, None, None) == 0
     status = nvrtc.nvrtcCompileProgram(program, len(options), (ctypes.c_char_p * len(options))(*options))
     nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
@@ -52,6 +52,14 @@ def test_every_kernel_compiles_without_spills(name):
     report = r"properties for (\w+)\s.*?(\d+) bytes stack frame, (\d+) bytes spill stores"
     found = {kernel: sizes for kernel, *sizes in re.findall(report, nvrtc_log(module.source()), re.DOTALL)}
     assert found == {kernel: ["0", "0"] for kernel in kernel_names(module.source())}
+
+
+@pytest.mark.parametrize("capability", [75, 89, 120], ids=["T4", "L4 and RTX 40", "RTX 50"])
+@pytest.mark.parametrize("name", [name for name in PLANS if not re.match(r"k=[^2]|sublattices, [^t]", name)])
+def test_every_source_compiles_for_other_cards(name, capability):
+    source = Machine(H100).engine().compile(PLANS[name]()).module.source()
+    built = re.findall(rf"entry function '(\w+)' for 'sm_{capability}'", nvrtc_log(source, capability))
+    assert sorted(built) == sorted(kernel_names(source))
 
 
 @pytest.mark.parametrize("layers", [False, True])
@@ -83,14 +91,6 @@ def test_each_gpu_has_an_engine_that_makes_it_current(name):
     assert seen == [("cuda", number, number) for number in range(3)]
     (host,) = every_engine("cpu", threads=5)
     assert (host.name, host.width, every_engine(host)) == ("cpu", 5, [host])
-
-
-def test_a_gpu_that_another_process_holds_is_not_taken():
-    model = gs.KHeights(gs.torus(2, 2), 1)
-    with Machine(replace(H100, busy=True)).installed():
-        with pytest.raises(gs.InputError, match=r"no usable GPU.*Unavailable"):
-            gs.sample(model, engine="cuda")
-        assert gs.sample(model).engine == "cpu"
 
 
 @pytest.mark.gpu

@@ -39,6 +39,7 @@ class CpuEngine(Engine):
     }
     xp = np
     working_bytes = 2**26
+    first_seconds_per_byte = 2e-9  # slower than most kernels, and yet a small call is a single slice
 
     def __init__(self, threads: int | None = None) -> None:
         self.width = thread_count(threads)

@@ -22,6 +22,7 @@ MAX_WORKING_BYTES = 2**30
 
 class CudaEngine(Engine):
     name = "cuda"
+    lanes = 256  # a block of threads runs a walk in each
     kernels: ClassVar = {
         "planes": planes.PlaneKernel,
         "sublattices": sublattices.SublatticeKernel,
@@ -41,6 +42,10 @@ class CudaEngine(Engine):
         self.gpu, self.xp = gpu, gpu.xp
         self.width = 2 * gpu.multiprocessors
         self.working_bytes = min(MAX_WORKING_BYTES, gpu.free_bytes() // 8)
+
+    @property
+    def device(self) -> str:
+        return f"cuda:{self.gpu.number}"
 
     def describe(self) -> str:
         return f"{self.gpu.name}, {self.gpu.multiprocessors} multiprocessors"
