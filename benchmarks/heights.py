@@ -1,4 +1,4 @@
-"""k-heights on tori, against plain NumPy and against their random bits. On a GPU, the GPU tests run first.
+"""k-heights on tori, against plain NumPy and against their random bits.
 
 python -m benchmarks.heights [CHECKOUT] [--baseline FILE]
 
@@ -24,7 +24,6 @@ import numpy as np
 
 import gpusamp as gs
 from benchmarks.timing import print_table, seconds
-from gpusamp.devices import to_host
 from gpusamp.sampling.engines import get_engine
 from gpusamp.sampling.engines.cpu.philox import BUFFER, fill_by_word
 from gpusamp.sampling.engines.cpu.simd import aligned
@@ -58,26 +57,20 @@ for turn, call in enumerate(sys.stdin):
 """
 
 
-def rate(engine: str, dynamics: str, side: int, k: int, count: int) -> float:
+def rate(dynamics: str, side: int, k: int, count: int) -> float:
     """Samples a second: the median of three whole calls with seeds of their own, after one to warm up."""
     model, seeds = gs.KHeights(gs.torus(side, side), k), iter(range(4))
-
-    def draw() -> None:
-        draws = gs.sample(model, count, seed=next(seeds), engine=engine, dynamics=dynamics)
-        to_host(draws.heights[-1, -1])  # waits for the device
-
-    return count / seconds(draw)
+    return count / seconds(lambda: gs.sample(model, count, seed=next(seeds), engine="cpu", dynamics=dynamics))
 
 
-def report(engine: str, baseline: float) -> None:
-    print(f"\n{engine}: {get_engine(engine).describe()}")
+def report(baseline: float) -> None:
+    print(f"\n{get_engine('cpu').describe()}")
 
     def rows():
         for side, k, count in CASES:
-            count *= 16 if engine == "cuda" and count > 1 else 1
             cells = []
             for dynamics in DYNAMICS:
-                speed = rate(engine, dynamics, side, k, count)
+                speed = rate(dynamics, side, k, count)
                 ratio = f", **{speed * baseline:,.0f}x**" if (side, k) == (400, 2) else ""
                 cells.append(
                     f"{speed:,.{max(0, 2 - int(math.log10(speed)))}f} ({1e9 / speed / side**2:.3g}){ratio}"
@@ -177,13 +170,9 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.checkout and not (arguments.checkout / "gpusamp").is_dir():
         parser.error(f"{arguments.checkout} is not a checkout of gpusamp")
-    on_gpu = get_engine().name == "cuda"
-    if on_gpu:
-        subprocess.run([sys.executable, "-m", "pytest", "-q", "-m", "gpu"], cwd=here.parent, check=True)
     baseline = runpy.run_path(str(arguments.baseline))["seconds_per_sample"]()
     print(f"Plain NumPy: {baseline:.3f} s for one 400x400 2-height")
-    for engine in ("cuda", "cpu") if on_gpu else ("cpu",):
-        report(engine, baseline)
+    report(baseline)
     random_bits()
     if arguments.checkout:
         compare(here.parent.resolve(), arguments.checkout.resolve())

@@ -11,7 +11,6 @@ import numpy as np
 
 import gpusamp as gs
 from benchmarks.timing import print_table, seconds
-from gpusamp.devices import to_host
 from gpusamp.sampling.engines import get_engine
 from gpusamp.sampling.plans import make_plan
 
@@ -22,12 +21,12 @@ def box(side: int) -> nx.DiGraph:
     return nx.DiGraph((low, high) for low, high in covers if high in cells)
 
 
-def per_sample(build, count: int, repeats: int = 5, engine: str = "cpu") -> float:
+def per_sample(build, count: int, repeats: int = 5) -> float:
     """Seconds a sample, building and planning the model included: the median over several seeds."""
     seeds = itertools.count()
 
     def draw() -> None:
-        to_host(gs.sample(build(), count, seed=next(seeds), engine=engine).heights[-1])
+        gs.sample(build(), count, seed=next(seeds), engine="cpu")
 
     return seconds(draw, repeats, warm=repeats > 1) / count
 
@@ -62,14 +61,14 @@ def against_sage():
         yield work, f"{theirs:.3g} s", f"{1e3 * ours:.3g} ms", f"{theirs / ours:,.0f}x"
 
 
-def large_shapes(engine: str):
+def large_shapes():
     for name, build, count, repeats in (
         ("hexagon of side 50", lambda: gs.LozengeTilings.hexagon(50, 50, 50), 1, 5),
         ("hexagon of side 50", lambda: gs.LozengeTilings.hexagon(50, 50, 50), 64, 3),
         ("hexagon of side 200", lambda: gs.LozengeTilings.hexagon(200, 200, 200), 1, 1),
         ("Aztec diamond of order 200", lambda: gs.DominoTilings.aztec_diamond(200), 1, 1),
     ):
-        yield name, count, f"{per_sample(build, count, repeats, engine):.3g} s"
+        yield name, count, f"{per_sample(build, count, repeats):.3g} s"
 
 
 def set_up():
@@ -81,13 +80,12 @@ def set_up():
         ),
     ):
         ready = seconds(
-            lambda build=build: get_engine().compile(make_plan(build(), "heat-bath")), 1, warm=False
+            lambda build=build: get_engine("cpu").compile(make_plan(build(), "heat-bath")), 1, warm=False
         )
         yield name, f"{ready:.1f} s"
 
 
 if __name__ == "__main__":
     print_table(["work", "Sage", "gpusamp, a sample", "ratio"], against_sage())
-    for engine in dict.fromkeys(["cpu", get_engine().name]):
-        print_table([get_engine(engine).describe(), "batch", "a sample"], large_shapes(engine))
+    print_table([get_engine("cpu").describe(), "batch", "a sample"], large_shapes())
     print_table(["a million sites", "build and plan"], set_up())

@@ -80,11 +80,6 @@ def product_rows() -> Iterator[list[str]]:
 
         np.testing.assert_array_equal(tp.matmul(a, b).ravel(), minplus_matmul(a, b))
         yield row("tropical-gemm", 1024, lambda: minplus_matmul(a, b))
-    if jax.default_backend() == "gpu":
-        c, d = rng.random((2, 1, 4096, 4096), np.float32)
-        yield row("with transfers", 4096, lambda: tp.matmul(c, d))
-        resident = jax.device_put((c, d))
-        yield row("on the device", 4096, lambda: tp.matmul(*resident).block_until_ready())
 
 
 def main() -> None:

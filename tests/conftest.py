@@ -14,6 +14,17 @@ settings.load_profile("seeded")
 HAS_GPU = bool(find_gpus(required=False))
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--real-gpu", action="store_true", help="Fail rather than run gpu tests on the stand-in."
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("--real-gpu"):
+        find_gpus(required=True)
+
+
 def pytest_generate_tests(metafunc):
     marks = {mark.name for mark in metafunc.definition.iter_markers()}
     if "gpu" in marks and "hardware" not in marks and not HAS_GPU:

@@ -100,32 +100,14 @@ def owner(values):
 
 def compute(function, *args, **options):
     """Apply NumPy's `function` to device arrays. Unless it only makes a view, that needs their GPU."""
-    operands = []
-
-    def unwrap(value):
-        if isinstance(value, tuple | list):
-            return type(value)(map(unwrap, value))
-        if isinstance(value, np.ndarray):
-            raise TypeError(f"Unsupported type {type(value)}")
-        if isinstance(value, ndarray):
-            operands.append(value)
-            return value._values
-        return value
-
-    def wrap(value):
-        if isinstance(value, tuple):
-            return tuple(map(wrap, value))
-        if not isinstance(value, np.ndarray | np.generic):
-            return value
-        same = [operand for operand in operands if operand._values is value]
-        return same[0] if same else ndarray(np.asarray(value), operands[0]._gpu)
-
     if unknown := NUMPY_ONLY_OPTIONS & options.keys():
         raise TypeError(f"Wrong arguments {unknown}")
     assert options.get("minlength", 0) <= MAX_BINS, "bincount overflows in CuPy before 14.2"
-    result = function(*unwrap(args), **{name: unwrap(value) for name, value in options.items()})
+    operands = []
+    args, values = _unwrap((args, tuple(options.values())), operands)
     if not operands:
         raise TypeError(f"{function.__name__} needs an array on the device")
+    result = function(*args, **dict(zip(options, values, strict=True)))
     is_view = isinstance(result, np.ndarray) and owner(result) is owner(operands[0]._values)
     in_place = "out" in options or function.__name__.startswith("__i")
     if (in_place or not is_view) and function is not np.shape:
@@ -134,7 +116,28 @@ def compute(function, *args, **options):
         operands[0]._gpu.operate()
         if isinstance(result, np.ndarray) and not is_view and function.__name__ != "astype":
             result = np.asarray(result, order="C")  # as CuPy lays out a new array
-    return wrap(result)
+    return _wrap(result, operands)
+
+
+def _unwrap(value, operands):
+    """`value` with NumPy arrays in place of the device arrays, which are added to `operands`."""
+    if isinstance(value, tuple | list):
+        return type(value)(_unwrap(part, operands) for part in value)
+    if isinstance(value, np.ndarray):
+        raise TypeError(f"Unsupported type {type(value)}")
+    if isinstance(value, ndarray):
+        operands.append(value)
+        return value._values
+    return value
+
+
+def _wrap(value, operands):
+    if isinstance(value, tuple):
+        return tuple(_wrap(part, operands) for part in value)
+    if not isinstance(value, np.ndarray | np.generic):
+        return value
+    same = [operand for operand in operands if operand._values is value]
+    return same[0] if same else ndarray(np.asarray(value), operands[0]._gpu)
 
 
 def _method(name):

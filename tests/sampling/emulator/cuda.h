@@ -1,5 +1,6 @@
 // Enough of CUDA to run the kernels under g++. Each thread of a block is a fiber that runs until a barrier,
 // in rising or falling order: a missing barrier shows as wrong bits in at least one of the two.
+#include <sanitizer/asan_interface.h>  // its macros do nothing without ASan
 #include <ucontext.h>
 
 #include <algorithm>
@@ -30,7 +31,7 @@ template <class T> void atomicXor(T* at, T value) { *at ^= value; }
 template <class T> void atomicAdd(T* at, T value) { *at += value; }
 
 namespace emulator {
-constexpr size_t STACK = 1 << 14, SHARED = 1 << 18;
+constexpr size_t STACK = 1 << 16, SHARED = 1 << 18;
 constexpr char JUNK = 0x5A;
 enum Status { FINE, WRONG_ARGUMENTS, DIVERGENT_BARRIER, SHARED_OVERRUN };
 
@@ -71,7 +72,10 @@ Status launch(void (*kernel)(Args...), const Launch& job, char* shared, std::ind
             continue;
         }
         memset(shared, JUNK, job.shared + 1024);
-        if (Status status = run_block(job.backwards)) return status;
+        ASAN_POISON_MEMORY_REGION(shared + job.shared, SHARED - job.shared);
+        const Status status = run_block(job.backwards);
+        ASAN_UNPOISON_MEMORY_REGION(shared + job.shared, SHARED - job.shared);
+        if (status) return status;
         if (std::count(shared + job.shared, shared + job.shared + 1024, JUNK) != 1024) return SHARED_OVERRUN;
     }
     return FINE;

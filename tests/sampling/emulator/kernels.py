@@ -2,6 +2,7 @@
 
 import ctypes
 import hashlib
+import os
 import re
 import shutil
 import subprocess
@@ -21,7 +22,7 @@ BINARIES = Path(__file__).with_name("__pycache__")
 FLAGS = ["-std=c++17", "-O1", "-shared", "-fPIC", "-ffp-contract=off", "-fno-strict-aliasing"]
 SANITIZED = sys.platform == "linux" and hasattr(ctypes.CDLL(None), "__asan_init")
 """Whether Python was started with ASan preloaded. Each array then has guard zones that the kernels check."""
-FLAGS += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-g1"] * SANITIZED
+FLAGS += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-O0", "-g1"] * SANITIZED
 FAULTS = [None, "wrong arguments", "a barrier that some threads miss", "a write past the shared memory"]
 ENTRY = 'extern "C" int launch_{0}(emulator::Launch* job) {{ return emulator::launch({0}, *job, shared); }}\n'
 DEFAULT_SHARED_BYTES = 48 * 1024
@@ -43,7 +44,8 @@ def library(source):
         BINARIES.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=BINARIES) as folder:
             fresh = Path(folder, binary.name)
-            subprocess.run(["g++", *FLAGS, "-x", "c++", "-", "-o", fresh], input=text, text=True, check=True)
+            command = ["g++", *FLAGS, "-x", "c++", "-", "-o", fresh]
+            subprocess.run(command, input=text, text=True, check=True, env=os.environ | {"LD_PRELOAD": ""})
             fresh.replace(binary)
     return ctypes.PyDLL(binary)  # which holds the GIL, as the emulator runs one launch at a time
 

@@ -33,6 +33,14 @@ def test_many_small_grids_until_they_meet(engine, layers):
     assert_same_as_numpy(PlanePlan.of(gs.torus(3, 4), 2, layers), engine, samples=range(270), sweeps=(5, 20))
 
 
+@pytest.mark.sanitized
+@every_fast_engine
+@pytest.mark.parametrize("layers", [False, True])
+@pytest.mark.parametrize("grid", [gs.torus(2, 2), gs.torus(33, 65), gs.grid(9, 97)], ids=str)
+def test_grids_with_seams_and_edges(engine, layers, grid):
+    assert_same_as_numpy(PlanePlan.of(grid, 2, layers), engine)
+
+
 @every_fast_engine
 @pytest.mark.parametrize("layers", [False, True])
 def test_a_sample_whose_places_pass_two_to_the_32(engine, layers):
@@ -52,6 +60,7 @@ def test_windows_at_the_corner_of_a_huge_grid(engine, periodic, layers, row, col
     assert_same_as_numpy(plan, engine, samples=[5])
 
 
+@pytest.mark.sanitized
 @every_fast_engine
 @pytest.mark.parametrize("case", TABLES)
 def test_tables(engine, case):

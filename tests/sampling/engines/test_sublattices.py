@@ -156,10 +156,11 @@ PLANS = {
     "uniform hard core": lambda: plan_of(gs.HardCore(gs.torus(10, 66), 1).stencil),
     "hard core corner": lambda: _corner(gs.HardCore(gs.torus(SIDE, SIDE), 2).weighted(1.1).stencil),
 }
+SANITIZED = dict.fromkeys(["square", "square rim", "triangular", "honeycomb corner"], pytest.mark.sanitized)
 
 
 @every_fast_engine
-@pytest.mark.parametrize("name", PLANS)
+@pytest.mark.parametrize("name", [pytest.param(name, marks=SANITIZED.get(name, ())) for name in PLANS])
 def test_the_engines_agree(engine, name):
     plan = PLANS[name]()
     assert_same_as_numpy(plan, engine, samples=[2**32 // plan.places, 2**30], sweeps=(1, 1))
