@@ -1,7 +1,8 @@
-"""`gpusamp prove`: the block-coupling proof, or a search for lower bounds."""
+"""`gpusamp prove`: the block-coupling proof, a search for lower bounds, or the finite-size test."""
 
 from __future__ import annotations
 
+import inspect
 import math
 import re
 from collections.abc import Callable
@@ -12,7 +13,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gpusamp.cli.console import Force, Seed, parse_sides, progress_bar
+from gpusamp.cli.console import Force, parse_sides, progress_bar
+from gpusamp.cli.finite_size import DEFAULT_K, DEFAULT_SEED, finite_size
+from gpusamp.cli.options import goes_with, with_options
 from gpusamp.errors import InputError, format_bytes
 
 if TYPE_CHECKING:
@@ -24,7 +27,10 @@ EXAMPLE_FACES = 400 * 400
 
 
 def prove(
-    k: Annotated[int, typer.Option(help="The greatest height.")] = 2,
+    k: Annotated[int | None, typer.Option(help="The greatest height.", show_default=str(DEFAULT_K))] = None,
+    statistical: Annotated[
+        bool, typer.Option("--statistical", help="Run the finite-size test, which has a chance of error.")
+    ] = False,
     block: Annotated[str | None, typer.Option(help="A rectangle of the square grid, such as 6x6.")] = None,
     honeycomb: Annotated[str | None, typer.Option(help="Hexagons in each row, such as 1 or 2,3,2.")] = None,
     triangulation: Annotated[Path | None, typer.Option(help="A planar triangulation's graph file.")] = None,
@@ -36,21 +42,41 @@ def prove(
     jumps: Annotated[
         int | None, typer.Option(help="For --search: jumps out of local maxima.", show_default="30")
     ] = None,
-    seed: Seed = None,
-    cost: Annotated[bool, typer.Option("--cost", help="For --block: show the cost, and stop.")] = False,
+    seed: Annotated[
+        int | None,
+        typer.Option(help=f"If left out: drawn for --search, and {DEFAULT_SEED} for --statistical."),
+    ] = None,
+    cost: Annotated[
+        bool, typer.Option("--cost", help="For --block and --statistical: show the cost, and stop.")
+    ] = False,
     backend: Annotated[str | None, typer.Option(help="For --block: auto, numpy or cupy.")] = None,
-    threads: Annotated[int | None, typer.Option(help="For --block. All cores if left out.")] = None,
+    threads: Annotated[
+        int | None, typer.Option(help="For --block and --statistical. All cores if left out.")
+    ] = None,
     out: Annotated[Path | None, typer.Option(help="Write a certificate (.json).")] = None,
     force: Force = False,
+    **test_options: Any,
 ) -> None:
-    """Test by block coupling whether k-heights mix rapidly."""
+    """Test whether a model mixes rapidly: k-heights exactly by block coupling, or any statistically."""
     from gpusamp import mixing
     from gpusamp.io.certificate import stamp, write_certificate
     from gpusamp.io.output import check_output
     from gpusamp.mixing.proof.blocks import lattice_block
 
+    if statistical:
+        others = _given(block=block, honeycomb=honeycomb, triangulation=triangulation, graph=graph)
+        others |= _given(blocks=blocks, search=search or None, jumps=jumps, backend=backend)
+        if others:
+            hint = "; there the lattice is --lattice honeycomb" * ("honeycomb" in others)
+            raise InputError(f"--{next(iter(others))} goes with block coupling, not with --statistical{hint}")
+        return finite_size(k, seed, cost, threads, out, force, **test_options)
+    for name, value in test_options.items():
+        goes_with(f"--{name}", value, statistical=None)
+    k = DEFAULT_K if k is None else k
     if sum(choice is not None for choice in (block, honeycomb, triangulation, graph)) != 1:
-        raise InputError("give one of --block (such as 6x6), --honeycomb, --triangulation and --graph")
+        raise InputError(
+            "give one of --block (such as 6x6), --honeycomb, --triangulation, --graph and --statistical"
+        )
     if (graph is None) != (blocks is None):
         raise InputError("--graph and --blocks go together")
     if search and (triangulation or graph):
@@ -92,6 +118,13 @@ def prove(
         _report(result)
     if out:
         print(f"Wrote {out}" if written else f"Kept {out}, which has this very result")
+
+
+*_OWN_OPTIONS, _ = inspect.signature(prove, eval_str=True).parameters.values()
+_TEST_OPTIONS = inspect.signature(finite_size, eval_str=True).parameters.values()
+with_options(
+    prove, [*_OWN_OPTIONS, *(option for option in _TEST_OPTIONS if option.kind == option.KEYWORD_ONLY)]
+)
 
 
 def _given(**options: Any) -> dict[str, Any]:

@@ -1,10 +1,11 @@
-"""Certificates of the block-coupling proof as JSON, and families of blocks as text."""
+"""Certificates of block coupling and of the finite-size test as JSON, and families of blocks as text."""
 
 from __future__ import annotations
 
 import json
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import asdict
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -15,14 +16,21 @@ from gpusamp.io.output import FORCE, PathLike, check_output
 from gpusamp.io.text import parse_json, read_text, reading, table_rows, writing
 
 if TYPE_CHECKING:
+    from gpusamp.mixing.finite_size.results import FiniteSizeTest
     from gpusamp.mixing.proof.blocks import Block, Face
     from gpusamp.mixing.proof.results import BlockDivergence, LowerBounds, Result
 
 FORMAT = "gpusamp block-coupling certificate 1"
+FINITE_SIZE_FORMAT = "gpusamp finite-size certificate 1"
+PASSED = (
+    "The bounds hold, but for the stated chance of error. This is a statistical statement, which assumes "
+    "ideal random bits. Each other test of this model spends its own chance of error."
+)
+FAILED = "The test failed, which proves nothing. That is not a claim of slow mixing."
 
 
-def as_document(result: Result) -> dict[str, Any]:
-    """The JSON form of `result`. Counts and fractions are strings, which no JSON tool rounds.
+def as_document(result: Result | FiniteSizeTest) -> dict[str, Any]:
+    """The JSON form of `result`. Large counts, seeds and fractions are strings, which no JSON tool rounds.
 
     >>> from gpusamp.mixing import certify
     >>> as_document(certify(2, (2, 2)))["ratio"]
@@ -30,6 +38,8 @@ def as_document(result: Result) -> dict[str, Any]:
     """
     if not hasattr(result, "claim"):
         raise InputError(f"a {type(result).__name__} makes no claim that a certificate could record")
+    if result.claim == "statistical":
+        return _finite_size_document(result)
     if result.claim == "lower bounds":
         ratio, contracts = Fraction(math.floor(result.ratio_at_least * 10**12), 10**12), None
     else:
@@ -51,11 +61,11 @@ def stamp(k: int, block: Block) -> str:
     return f"Every boundary of the {block}, for k={k}."
 
 
-def write_certificate(result: Result, path: PathLike, *, overwrite: bool = False) -> bool:
-    """Write the result of `certify`, `certify_family`, `certify_triangulation` or `search` atomically.
+def write_certificate(result: Result | FiniteSizeTest, path: PathLike, *, overwrite: bool = False) -> bool:
+    """Write the result of a `certify`, of `search` or of `finite_size_test` atomically.
 
-    Unless `overwrite`, an existing file is never changed. If it is a certificate of the same `certify` with
-    the same values, this returns False. Any other file is refused.
+    Unless `overwrite`, an existing file is never changed. If it is a certificate of the same `certify` or
+    `finite_size_test` with the same values, this returns False. Any other file is refused.
     """
     document = as_document(result)
     path = check_output(path, (".json",), overwrite=overwrite, stamp=document.get("title"))
@@ -69,11 +79,11 @@ def write_certificate(result: Result, path: PathLike, *, overwrite: bool = False
 
 
 def read_certificate(path: PathLike) -> dict[str, Any]:
-    """The document in a certificate file, ready for `mixing.check_certificate`."""
+    """The document in a certificate file, for `mixing.check_certificate` or `mixing.check_finite_size`."""
     with reading(path) as file:
         document = parse_json(read_text(file))
-        if not isinstance(document, dict) or document.get("format") != FORMAT:
-            raise InputError(f"it is not a certificate, whose format is {FORMAT!r}")
+        if not isinstance(document, dict) or document.get("format") not in (FORMAT, FINITE_SIZE_FORMAT):
+            raise InputError(f"it is not a certificate, whose format is {FORMAT!r} or {FINITE_SIZE_FORMAT!r}")
     return document
 
 
@@ -87,6 +97,38 @@ def read_blocks(path: PathLike, graph: nx.Graph) -> list[list[Face]]:
                 if name not in nodes:
                     raise InputError(f"line {number} names {name!r}, which is not a node of the graph")
     return [[nodes[name] for name in names] for _, names in rows]
+
+
+def _finite_size_document(test: FiniteSizeTest) -> dict[str, Any]:
+    design, model = test.design, asdict(test.rule)
+    dynamics = model.pop("dynamics")
+    bounds = {
+        "smallest_side": test.smallest_side,
+        "even_sides_only": test.rule.needs_even_sides,
+        "relaxation_per_site": test.relaxation_per_site,
+    }
+    return {
+        "format": FINITE_SIZE_FORMAT,
+        "claim": test.claim,
+        "title": design.request.stamp,
+        "description": str(test.rule),
+        "contracts": test.contracts,
+        "meaning": PASSED if test.contracts else FAILED,
+        "error": test.error,
+        "model": model,
+        "dynamics": dynamics,
+        "kernel": design.kernel,
+        "seed": str(test.seed),
+        **{name: getattr(design, name) for name in ("sweeps", "side", "margin", "cone_blocks")},
+        "cover": [list(strip) for strip in design.cover],
+        "contraction": str(test.contraction),
+        "planned_trials": design.planned_trials,
+        "allowed_failures": design.allowed_failures,
+        "trials": test.trials,
+        "failures": test.failures,
+        "failed": list(test.failed),
+        "bounds": bounds if test.contracts else None,
+    }
 
 
 def _in_graph(graph: nx.Graph, blocks: Iterable[tuple[BlockDivergence | LowerBounds, int]]) -> dict[str, Any]:

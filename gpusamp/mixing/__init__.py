@@ -1,4 +1,4 @@
-"""Mixing experiments, explicit chains, block dynamics and the block-coupling proof."""
+"""Mixing experiments, explicit chains, block dynamics, the block-coupling proof and the finite-size test."""
 
 from gpusamp.mixing.blocks import BlockDynamics, BlockTimes
 from gpusamp.mixing.chains.chains import chain, extension_chain
@@ -13,6 +13,8 @@ from gpusamp.mixing.experiments.observables import volume
 from gpusamp.mixing.experiments.results import Interval, Measured
 from gpusamp.mixing.experiments.scaling import Fit, Scaling, fit_scaling
 from gpusamp.mixing.experiments.statistics import Statistics, statistics
+from gpusamp.mixing.finite_size.api import check_finite_size, finite_size_design, finite_size_test
+from gpusamp.mixing.finite_size.results import FiniteSizeTest
 from gpusamp.mixing.proof.api import block_divergence, certify, check_certificate, proof_cost, search
 from gpusamp.mixing.proof.checker import FalseCertificate
 from gpusamp.mixing.proof.families import certify_family
@@ -29,6 +31,7 @@ __all__ = [
     "Dominance",
     "FalseCertificate",
     "FamilyCertificate",
+    "FiniteSizeTest",
     "Fit",
     "FourFunctions",
     "GapCurve",
@@ -46,10 +49,13 @@ __all__ = [
     "certify_triangulation",
     "chain",
     "check_certificate",
+    "check_finite_size",
     "coalescence_times",
     "dominance",
     "estimate_count",
     "extension_chain",
+    "finite_size_design",
+    "finite_size_test",
     "fit_scaling",
     "four_functions",
     "gap_curve",

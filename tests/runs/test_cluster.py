@@ -119,3 +119,10 @@ def test_a_scheduler_that_is_not_there(cli, tmp_path):
     assert outcome.status == 2
     assert f"cannot reach a Dask scheduler at '{address}'" in outcome.err
     assert not list(tmp_path.iterdir())
+
+
+def test_workers_run_the_pilot_and_the_trials_of_a_finite_size_test(client):
+    model = gs.Ising(gs.torus(4, 4), beta=0.05)
+    test = mixing.finite_size_test(model, error=0.5, client=client)
+    assert test.contracts
+    assert test == mixing.finite_size_test(model, error=0.5)

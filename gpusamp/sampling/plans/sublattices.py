@@ -106,11 +106,15 @@ class SublatticePlan(Plan):
     @classmethod
     def make(cls, model: Model, dynamics: str) -> SublatticePlan:
         assert model.stencil
-        grid, (least, most) = model.stencil.grid, model.stencil.span
+        return cls.of(model.stencil, model.dtype, layers=dynamics == "layers")
+
+    @classmethod
+    def of(cls, stencil: Stencil, height_type: np.dtype, layers: bool) -> SublatticePlan:
+        grid, (least, most) = stencil.grid, stencil.span
         rows = Axis.covering(grid.rows, grid.periodic, BAND, 0, grid.rows)
         cols = Axis.covering(grid.cols, grid.periodic, STRIPE, 0, grid.cols)
-        is_two_valued = most - least == 1 or model.stencil.is_staggered
-        return cls(model.stencil, model.dtype, rows, cols, dynamics == "layers" or is_two_valued)
+        is_two_valued = most - least == 1 or stencil.is_staggered
+        return cls(stencil, height_type, rows, cols, layers or is_two_valued)
 
     @classmethod
     def is_fastest(cls, model: Model, dynamics: str) -> bool:
