@@ -23,7 +23,7 @@ WORD = 32
 QUAD = 4
 """Rows in a quad: the four words, one above the other, that one random block serves."""
 BAND = 8
-"""Rows in a band: the height of a GPU's tile, and the unit in which a window covers rows."""
+"""Rows in a band: the height of a GPU's cell, and the unit in which a window covers rows."""
 MAX_PLANES = 32
 """Above this k, integers are cheaper than planes."""
 PADDING_ROWS, SCRATCH_PLANES = 7 * BAND, 3
@@ -80,6 +80,11 @@ class Axis:
     @property
     def outside(self) -> int:
         return self.count * self.unit
+
+    @property
+    def is_ring(self) -> bool:
+        """Whether the last segment is next to the first."""
+        return self.periodic and self.count == self.total
 
     @property
     def seam(self) -> int:

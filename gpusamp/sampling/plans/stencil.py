@@ -102,7 +102,11 @@ class StencilPlan(ParityPlan):
 
     @property
     def words(self) -> int:
-        return 2 * self.planes * ((self.colours + 1) * (self.margin + self.length) + self.margin)
+        return self.words_with(self.margin + self.length)
+
+    def words_with(self, stride: int) -> int:
+        """The words of both chains, for strings that begin `stride` words apart."""
+        return 2 * self.planes * ((self.colours + 1) * stride + self.margin)
 
     @property
     def plane_bits(self) -> int:
@@ -121,10 +125,14 @@ class StencilPlan(ParityPlan):
     @cached_property
     def shifts(self) -> NDArray[np.int32]:
         """(colour, direction, 2): how many words, and then bits, a site's neighbour lies beyond it."""
+        return self.shifts_with(self.margin + self.length)
+
+    def shifts_with(self, stride: int) -> NDArray[np.int32]:
+        """The `shifts` for strings that begin `stride` words apart."""
         steps, colour = self.steps, np.arange(self.colours)[:, None]
         ahead, other = np.divmod(colour + steps, self.colours)
         other[:, steps == 0] = self.colours
-        bits = (other - colour) * (self.margin + self.length) * 32 + ahead
+        bits = (other - colour) * stride * 32 + ahead
         return np.stack(np.divmod(bits, 32), axis=-1).astype(np.int32)
 
     @cached_property

@@ -62,7 +62,7 @@ class SublatticeWords:
         free = self._pack(plan.fixed == FREE)
         self.moving = np.array([(free & self._outer(*phase[1:]))[phase.sublattice] for phase in plan.phases])
         """(phase, size): the sites that move."""
-        self.neighbours, missing = self._directions()
+        self.neighbours, missing = self.neighbours_with(self.pitch, self.span), self._missing()
         copies = np.array(sorted(self._copies()), np.int64).reshape(-1, 5)
         self.copies, self.first_copy = copies, np.searchsorted(copies[:, 0], self.pitch * np.arange(5))
         """Rows (source, target, words, rotation, mask), and where those from each sublattice begin."""
@@ -92,6 +92,26 @@ class SublatticeWords:
         )
         places = plan.position(np.arange(4)[:, None, None], stripes[:, None], bands).reshape(4, -1)
         return np.pad(places, [(0, 0), (0, self.size // QUAD - places.shape[1])]).astype(np.uint64).ravel()
+
+    def neighbours_with(self, pitch: int, span: int) -> Ints:
+        """Where the neighbours of a word are, if sublattices and stripes take so many words.
+
+        For each sublattice, there are the offsets of six directions and then a shift. In the directions 0 and
+        4 the word at the offset is shifted right, and filled from the word one stripe on.
+        """
+        neighbours = np.zeros((4, MAX_DEGREE + 1), np.int64)
+        for sublattice, found in enumerate(neighbours):
+            _, rows, cols = self._directions(sublattice)
+            others = rows % 2 * 2 + cols % 2 - sublattice
+            found[: self.degree] = others * pitch + cols // STRIPE * span + rows // 2
+            found[-1] = max(cols % STRIPE // 2)
+        return neighbours
+
+    def locate(self, words: Ints) -> tuple[Ints, Ints, Ints]:
+        """The sublattice, stripe and word in the stripe of these words of a plane. A halo may be at -1."""
+        sublattice, within = np.divmod(words, self.pitch)
+        stripe, word = np.divmod(within - self.margin + 1, self.span)
+        return sublattice, stripe, word - 1
 
     def state(self, heights: NDArray | None) -> Words:
         """Both chains as (plane, chain, 4 * pitch) words: at `heights`, or else at the extremes."""
@@ -146,24 +166,21 @@ class SublatticeWords:
         chosen[self.rows] = rows
         return self._padded(chosen.reshape(-1, 2).T[:, None, None] * self._col_masks(cols)[..., None])
 
-    def _directions(self) -> tuple[Ints, Words]:
-        """Where the neighbours of a word are, and the (sublattice, direction, size) sites that lack one.
+    def _directions(self, sublattice: int) -> tuple[Ints, Ints, Ints]:
+        """An order of the directions, and the rows and columns next to this sublattice's first site."""
+        rows, cols = np.add(self.plan.offsets(sublattice), divmod(sublattice, 2)).T
+        straight, shifted = (np.flatnonzero((cols % STRIPE >= 2) == needs) for needs in (False, True))
+        order = np.insert(straight, (SHIFTED_EVERY - 1) * np.arange(len(shifted)), shifted)
+        return order, rows[order], cols[order]
 
-        The first result has, for each sublattice, the offsets of six directions and then a shift. In the
-        directions 0 and 4 the word at the offset is shifted right, and filled from the word one stripe on.
-        """
-        neighbours, missing = np.zeros((4, MAX_DEGREE + 1), np.int64), []
-        everywhere = self._outer(*(np.ones(side, bool) for side in self.plan.shape))
-        for sublattice, (row, col) in enumerate(np.ndindex(2, 2)):
-            rows, cols = np.add(self.plan.offsets(sublattice), (row, col)).T
-            offsets = self._row_word(rows) + self._col_word(cols) - self.margin - sublattice * self.pitch
-            shifts = cols % STRIPE // 2
-            straight, shifted = np.flatnonzero(shifts == 0), np.flatnonzero(shifts)
-            order = np.insert(straight, (SHIFTED_EVERY - 1) * np.arange(len(shifted)), shifted)
-            neighbours[sublattice, : self.degree], neighbours[sublattice, -1] = offsets[order], shifts.max()
-            joined = (self._outer(*self.plan.joined(sublattice, direction)) for direction in order.tolist())
-            missing.append([(everywhere ^ words)[sublattice] for words in joined])
-        return neighbours, np.array(missing)
+    def _missing(self) -> Words:
+        """(sublattice, direction, size): the sites that lack a neighbour."""
+        everywhere, missing = self._outer(*(np.ones(side, bool) for side in self.plan.shape)), []
+        for sublattice in range(4):
+            order = self._directions(sublattice)[0].tolist()
+            joined = (self._outer(*self.plan.joined(sublattice, direction)) for direction in order)
+            missing.append([everywhere[sublattice] ^ words[sublattice] for words in joined])
+        return np.array(missing)
 
     def _copies(self) -> Iterator[tuple[Ints | int, ...]]:
         """Each halo as a copy of real sites, so that the copies can be made in any order."""

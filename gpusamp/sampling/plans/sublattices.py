@@ -218,6 +218,15 @@ class SublatticePlan(Plan):
         phases = [Phase(2 * (row % 2) + col % 2, rows == row, cols == col) for row, col in PHASES]
         return [phase for phase in phases if phase.rows.any() and phase.cols.any()]
 
+    @property
+    def reach(self) -> int:
+        """A bound on the rows or columns that an influence crosses in a sweep.
+
+        It crosses one in a phase. Without diagonal edges, two phases of one checkerboard colour count as one.
+        """
+        is_paired = self.stencil.grid.lattice != "triangular" and min(self.shape) > 1
+        return self.passes * (len(self.phases) - 2 * is_paired)
+
     @cached_property
     def parities(self) -> Ints:
         """(pass, phase): 0 where `layers` moves the planes 1, 3, ..., and 1 where it moves the others."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from types import ModuleType
@@ -24,6 +25,8 @@ MAX_LOG_WEIGHT, MIN_LOG_WEIGHT = 100, 1e-200
 """Clipping `|log q|` to these avoids overflow and 0 / 0, and changes none of the 53 digits."""
 BYTES_PER_POWER = 56
 """A bound on the memory that one (site, bit) of `IntegerPlan.geometric` takes while it is computed."""
+UNPACKING_BYTES = 32
+"""A bound on the memory of unpacking one sample, for each free site and each height."""
 NO_ENERGY = "it knows constraints and weights, and this model also has an energy"
 
 
@@ -93,6 +96,20 @@ class TablePlan(Plan):
     def pack(self, heights: NDArray | None) -> NDArray:
         """One group's state: an int32 array (free sites + 1, chain, sample), flat."""
         return np.repeat(self.levels(heights), self.group)
+
+    def heights(self, xp: ModuleType, levels: Callable[[Any], Any], picks: NDArray, budget: int) -> Any:
+        """The (picks, *shape) heights of some samples, whose (picks, free sites + 1) `levels(picks)` gives.
+
+        A model may have far more free sites than heights, as its layers do. So the samples are unpacked in
+        pieces, which take at most `budget` bytes each unless they are single samples.
+        """
+        step = max(1, budget // (UNPACKING_BYTES * (self.size + 1 + self.sites.bottom.size)))
+        if len(picks) <= step:
+            return self.sites.heights(xp, levels(picks))
+        heights = xp.empty((len(picks), *self.shape), self.dtype)
+        for first in range(0, len(picks), step):
+            heights[first : first + step] = self.sites.heights(xp, levels(picks[first : first + step]))
+        return heights
 
 
 def thresholds_of(log_odds: NDArray[np.float64]) -> NDArray[np.uint64]:

@@ -20,13 +20,14 @@ using std::max, std::min;
 
 static struct { unsigned x; } threadIdx, blockIdx, blockDim;
 
+inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __ffs(unsigned x) { return __builtin_ffs(x); }
 inline double __dadd_rn(double a, double b) { return a + b; }
 inline double __dmul_rn(double a, double b) { return a * b; }
 inline unsigned long long joined(unsigned low, unsigned high) { return (unsigned long long)high << 32 | low; }
 inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned by) { return joined(low, high) << by % 32 >> 32; }
 inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by) { return joined(low, high) >> by % 32; }
-template <class T> void atomicOr(T* at, T value) { *at |= value; }
+template <class T> T atomicOr(T* at, T value) { return std::exchange(*at, *at | value); }
 template <class T> void atomicXor(T* at, T value) { *at ^= value; }
 template <class T> void atomicAdd(T* at, T value) { *at += value; }
 

@@ -64,12 +64,12 @@ def test_every_source_compiles_for_other_cards(name, capability):
 
 @pytest.mark.parametrize("layers", [False, True])
 def test_all_sweeps_of_a_400x400_torus_are_one_launch(layers):
-    machine = Machine(replace(H100, shared_bytes=99 * 1024))
+    machine = Machine(replace(H100, shared_bytes=99 * 1024, multiprocessors=2))
     plan = PlanePlan.of(gs.torus(400, 400), 2, layers)
     runner = Runner(plan, machine.engine())
     runner.seconds_per_sweep = 1e-6
     Chains(runner, 1, [0, 1], 9).advance(9)
-    assert machine.gpu.launches == ["resident"]
+    assert machine.gpu.launches == ["extreme_planes", "resident"]
     assert_same_as_numpy(plan, machine.engine(), samples=[3], sweeps=[2])
 
 

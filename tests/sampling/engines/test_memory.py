@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import numpy as np
 import pytest
 
 import gpusamp as gs
@@ -70,7 +71,8 @@ def test_work_is_refused_if_it_would_not_fit_and_not_if_there_is_ample_room(monk
 
 
 @pytest.mark.gpu
-def test_a_gpu_needs_room_on_the_host_to_pack_its_chains(monkeypatch):
+def test_a_gpu_needs_room_on_the_host_to_pack_a_given_state(monkeypatch):
     monkeypatch.setattr(devices, "free_memory", lambda: 4000**2 // 2)  # two planes of two chains, once
+    kernel = make_engine("cuda").compile(make_plan(heights(4000, 4000)(), "layers"))
     with pytest.raises(TooLarge, match="on the host"):
-        make_engine("cuda").compile(make_plan(heights(4000, 4000)(), "layers"))
+        kernel.start(1, np.zeros((4000, 4000), np.int8))

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,7 +55,7 @@ class TableKernel(Kernel):
         return apart.ravel()
 
     def heights(self, state: NDArray, chain: int, picks: Ints) -> NDArray:
-        return self.plan.sites.heights(np, self.levels(state, chain, picks))
+        return self.plan.heights(np, partial(self.levels, state, chain), picks, self.engine.working_bytes)
 
     def levels(self, state: NDArray, chain: int, picks: Ints) -> NDArray:
         """The (picks, free sites + 1) levels of one chain."""

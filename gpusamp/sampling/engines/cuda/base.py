@@ -34,6 +34,10 @@ class DeviceKernel(Kernel):
     """The most pieces of work in one phase of one group."""
     one_item_each = False
     """Whether each of those pieces needs a thread of its own."""
+    words: int
+    """The words of one group's state."""
+    whole: tuple[int, ...] = (0,) * 10
+    """The two spans of the tile that is all of a group. A table of edges has no use for them."""
 
     def __init__(self, plan: Plan, engine: CudaEngine) -> None:
         super().__init__(plan, engine)
@@ -44,7 +48,7 @@ class DeviceKernel(Kernel):
 
     @abstractmethod
     def prepare(self) -> None:
-        """Upload the plan's `tables`, and set `phases` and `items`."""
+        """Upload the plan's `tables`, and set `phases`, `items` and `words`."""
 
     @abstractmethod
     def pack(self, heights: NDArray | None) -> NDArray:
@@ -73,41 +77,56 @@ class DeviceKernel(Kernel):
             load(self.gpu, self.module, kernel)((-(-threads // THREADS),), (THREADS,), args)
 
     def start(self, groups: int, heights: NDArray | None) -> Any:
-        if self._extremes is None:
-            self._extremes = self.upload(self.pack(None))
-        words = self._extremes if heights is None else self.xp.asarray(self.pack(heights))
-        state = self.xp.empty((groups, words.size), words.dtype)
-        state[:] = words
+        state = self.xp.empty((groups, self.words), np.int32)
+        if heights is None:
+            self.fill_extremes(state)
+        else:
+            state[:] = self.xp.asarray(self.pack(heights).view(np.int32))
         return state
+
+    def fill_extremes(self, state: Any) -> None:
+        """Put the chains of every group at the two extreme states."""
+        if self._extremes is None:
+            self._extremes = self.upload(self.pack(None).view(np.int32))
+        state[:] = self._extremes
 
     def advance(
         self, state: Any, seed: int, groups: NDArray[np.uint64], horizon: int, sweeps: int, until_met: bool
     ) -> NDArray[np.int64]:
-        bases = self.xp.asarray(groups * self.plan.places)
-        differ = self.xp.zeros((len(groups), DIFFER_WORDS), np.uint32)
-        apart = self.xp.zeros(len(groups) * self.plan.group, np.int64)
+        bases, samples = self.xp.asarray(groups * self.plan.places), len(groups) * self.plan.group
+        differ, met = samples, samples + len(groups) * DIFFER_WORDS // 2
+        counts = self.xp.zeros(met + len(groups), np.int64)  # all that must be zero, cleared at once
         batch = self.struct(
             state=state,
             bases=bases,
-            differ=differ,
-            apart=apart,
-            words=np.uint64(state.shape[1]),
+            apart=counts,
+            differ=counts[differ:],
+            met=counts[met:],
+            words=np.uint64(self.words),
             **{f"key{i}": np.uint32(key) for i, key in enumerate(np.ravel(round_keys(seed)))},
+            **{f"whole{i}": field for i, field in enumerate(self.whole)},
             groups=len(groups),
             samples=self.plan.group,
             phases=self.phases,
         )
         if self.phases:
-            self.run(batch, len(groups), state.shape[1], horizon, sweeps, until_met)
-        return apart.get()
+            self.run(batch, len(groups), horizon, sweeps, until_met)
+        return counts[:samples].get()
 
-    def run(
-        self, batch: NDArray, groups: int, words: int, horizon: int, sweeps: int, until_met: bool
-    ) -> None:
+    def block_holds(self, words: Any, items: Any) -> Any:
+        """Whether one block has the memory for so many words, and the threads for so many pieces of work."""
+        has_threads = (items <= self.module.max_threads) | (not self.one_item_each)
+        return (4 * (words + DIFFER_WORDS) <= self.gpu.shared_bytes) & has_threads
+
+    @property
+    def is_resident(self) -> bool:
+        """Whether a whole group can stay in shared memory."""
+        return self.block_holds(self.words, self.items)
+
+    def run(self, batch: NDArray, groups: int, horizon: int, sweeps: int, until_met: bool) -> None:
         """Launch the sweeps: all at once if a group fits in shared memory, and otherwise phase by phase."""
-        shared = 4 * (words + DIFFER_WORDS)
-        team = min(self.items, self.module.max_threads)
-        if shared <= self.gpu.shared_bytes and not (self.one_item_each and team < self.items):
+        if self.is_resident:
+            shared, team = 4 * (self.words + DIFFER_WORDS), min(self.items, self.module.max_threads)
             spread = -(-groups // self.gpu.multiprocessors)
             fitting = self.gpu.shared_bytes // (BLOCKS_PER_MULTIPROCESSOR * shared)
             teams = max(1, min(THREADS // team, fitting, spread))
@@ -122,4 +141,4 @@ class DeviceKernel(Kernel):
             for phase in range(self.phases):
                 step = time, np.int32(phase), np.int32(blocks)
                 self.launch("streaming", groups * blocks * THREADS, batch, self.tables, *step)
-            self.launch("end_sweep", DIFFER_WORDS * groups, batch)
+            self.launch("end_sweep", groups, batch, np.int32(until_met))

@@ -31,12 +31,36 @@ struct Stream {
     }
 };
 
+// `count` consecutive rows or columns of cells from `first` on, which wrap around at `total`. tiles.py makes them.
+struct Span {
+    int first, count, begin, end, total;  // a tile owns those from its `begin`-th to before its `end`-th
+
+    INLINE int cell(int i) const { return first + i < total ? first + i : first + i - total; }
+    INLINE int find(int cell) const { return cell < first ? cell - first + total : cell - first; }  // or >= count
+    INLINE bool owns(int i) const { return begin <= i && i < end; }
+};
+
+// The cells that a team of threads moves. The kernels on a table of edges have none.
+struct Tile {
+    Span rows, cols;
+    int number;
+    bool is_part;  // of a sample; each kernel knows that when it is compiled
+
+    INLINE bool owns(int row, int col) const { return !is_part || (rows.owns(row) && cols.owns(col)); }
+};
+
+enum Role { OWNED, HALO, FIXED };  // of a word in a tile; no tile owns a fixed one
+
 struct Batch {
     u32* state;        // (groups, words)
     const u64* bases;  // each group's first place
-    u32* differ;       // (groups, 4): a bit for each sample, zero between sweeps
     u64* apart;        // (groups, samples in a group)
+    u32* differ;       // (groups, 4), zero at first: marks for the chains that differ
+    u64* met;          // (groups), zero at first: set if a group in device memory needs no more sweeps
     u64 words;
     u32 keys[20];
+    Span rows, cols;  // of a whole group
     int groups, samples, phases;
+
+    INLINE Tile whole() const { return {rows, cols, 0, false}; }
 };

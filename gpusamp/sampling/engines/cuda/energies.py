@@ -24,8 +24,6 @@ class EnergyKernel(TermKernel):
 class EnergyWalkKernel(TermKernel):
     module = Module(("tables.cuh", "terms.cuh", "energy_walk.cu"))
 
-    def run(
-        self, batch: NDArray, groups: int, words: int, horizon: int, sweeps: int, until_met: bool
-    ) -> None:
+    def run(self, batch: NDArray, groups: int, horizon: int, sweeps: int, until_met: bool) -> None:
         time = np.uint64(time_of(self.plan.purpose, horizon))
         self.launch("walk", groups, batch, self.tables, time, np.int32(sweeps), np.int32(until_met))

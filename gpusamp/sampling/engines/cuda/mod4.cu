@@ -10,8 +10,8 @@ struct Room {
     u32 at_floor, near_floor, at_ceiling, near_ceiling;
 };
 
-struct Mod4 : Member<Strings> {
-    using Member::Member;
+struct Mod4 {
+    const Strings& p;
 
     INLINE Room room(const u32* at, const u32* masks, int colour) const {
         const int plane = p.upper / 2;
@@ -39,16 +39,16 @@ struct Mod4 : Member<Strings> {
         at[0] ^= by_one;
     }
 
-    INLINE void run(u32* state, const Stream& stream, int colour, Four& differ) const {
-        for (int place = colour * p.length + index; place < (colour + 1) * p.length; place += team) {
-            const Four middle = digits_of_two(stream, place), coin = stream.block(place, 0);
+    INLINE bool move(u32* at, const Stream& stream, int colour, int place) const {
+        const Four middle = digits_of_two(stream, place), coin = stream.block(place, 0);
+        u32 gap = 0;
 #pragma unroll
-            for (int i = 0; i < 4; i++) {
-                u32 *low = state + 4 * place + (colour + 1) * p.margin + i, *high = low + p.upper;
-                redraw(low, room(low, p.masks[place].w + i, colour), coin.w[i], middle.w[i]);
-                redraw(high, room(high, p.masks[place].w + i, colour), coin.w[i], middle.w[i]);
-                if (low[0] != high[0] || low[p.upper / 2] != high[p.upper / 2]) differ.w[0] = 1;
-            }
+        for (int i = 0; i < 4; i++) {
+            u32 *low = at + i, *high = low + p.upper;
+            redraw(low, room(low, p.masks[place].w + i, colour), coin.w[i], middle.w[i]);
+            redraw(high, room(high, p.masks[place].w + i, colour), coin.w[i], middle.w[i]);
+            gap |= (low[0] ^ high[0]) | (low[p.upper / 2] ^ high[p.upper / 2]);
         }
+        return gap;
     }
 };

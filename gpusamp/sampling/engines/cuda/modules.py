@@ -16,12 +16,14 @@ class Module(NamedTuple):
     rule: str = ""
     """The struct that `sweeps.cuh` runs. Empty if the files have a kernel of their own instead."""
     max_threads: int = 1024
-    """The largest block of the resident kernel. Fewer threads may each have more registers."""
+    """The largest block in shared memory. Fewer threads may each have more registers."""
     k: int = 0
+    has_tiles: bool = False
+    """Whether `tiles.cuh` can run the rule too."""
 
     def source(self) -> str:
         defines = f"#define RULE {self.rule}\n#define MAX_THREADS {self.max_threads}\n#define K {self.k}\n"
-        names = "common.cuh", *self.files, *(["sweeps.cuh"] if self.rule else [])
+        names = "common.cuh", *self.files, *["sweeps.cuh"] * bool(self.rule), *["tiles.cuh"] * self.has_tiles
         return defines + "".join((resources.files(__package__) / name).read_text("utf-8") for name in names)
 
 

@@ -48,18 +48,22 @@ struct Parity : Member<Table> {
     }
 };
 
-// Turn the low bits of levels into levels, along `ParityPlan.tree`, one thread for each row of `levels`.
-extern "C" __global__ void unpack_parity(const int* tree, const i64* address, i64 plane_bits, const u32* state,
-                                         u64 words, int samples, const i64* picks, int* levels, int rows, int size) {
-    const u64 row = (u64)blockIdx.x * blockDim.x + threadIdx.x;
-    if (row >= rows) return;
+// The low bits of a site and of its parent in `ParityPlan.tree` tell how far it is above that parent. Write that rise
+// where a tour of the tree enters the site, and take it back where the tour leaves. The running sum of a row of `rises`
+// is then the level of the site that the tour is at. There is a thread for each of the (rows, size) links of the tree.
+extern "C" __global__ void unpack_parity(const int* tree, const i64* tour, const i64* address, i64 plane_bits,
+                                         const u32* state, u64 words, int samples, const i64* picks, int* rises,
+                                         u64 rows, u64 size) {
+    const u64 i = (u64)blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= rows * size) return;
+    const u64 row = i / size;
     const u32* bits = state + picks[row] / samples * words;
-    const int sample = picks[row] % samples;
-    int* level = levels + row * (size + 1);
-    for (const int* link = tree; link < tree + (u64)3 * size; link += 3) {
-        const i64 bit = address[link[0]] + sample;
-        const int ending = (bits[bit / 32] >> bit % 32 & 1) + 2 * (bits[(bit + plane_bits) / 32] >> bit % 32 & 1);
-        const int least = level[link[1]] + link[2];
-        level[link[0]] = least + ((ending - least) & (plane_bits ? 3 : 1));
-    }
+    const auto ending = [&](int site) -> int {
+        const i64 bit = address[site] + picks[row] % samples;
+        return (bits[bit / 32] >> bit % 32 & 1) + 2 * (bits[(bit + plane_bits) / 32] >> bit % 32 & 1);
+    };
+    const int* link = tree + i % size * 3;
+    const int site = link[0], rise = link[2] + ((ending(site) - ending(link[1]) - link[2]) & (plane_bits ? 3 : 1));
+    rises += row * 2 * (size + 1);
+    rises[tour[site]] = rise, rises[tour[size + 1 + site]] = -rise;
 }

@@ -1,8 +1,9 @@
 // k-heights as bit planes: plane j holds the bits [h > j], 32 columns to a word.
 //
-// A thread owns a tile of 8 rows by 32 columns. Tiles are numbered down each column of words, and
-// one more tile is the pinned outside of a window. The state is (tile / 32, chain, plane, row, tile % 32), so
+// A thread moves a cell of 8 rows by 32 columns. Cells are numbered down each column of words, and
+// one more cell is the pinned outside of a window. The state is (cell / 32, chain, plane, row, cell % 32), so
 // that a warp reads consecutive words, and all of a thread's words are at constant offsets from each other.
+// A tile is laid out like a window.
 //
 // Write `some[j]` for "some neighbour is at least j" and `every[j]` for "every neighbour is". A face must
 // reach j if `some[j+1]`, and may reach j only if `every[j-1]`. In between, the random bits decide.
@@ -22,39 +23,57 @@ struct Planes {
     int band_count, word_count;
 };
 
-INLINE u32 offset_of(const Planes& p, int band, int word, int row) {
-    const bool outside = band == p.band_count || word == p.word_count;
-    const u32 tile = outside ? p.word_count * p.band_count : word * p.band_count + band;
-    return tile / 32 * (2 * CHAIN) + row * ROW + tile % 32;
+INLINE u32 offset_of(u32 cell, int row) { return cell / 32 * (2 * CHAIN) + row * ROW + cell % 32; }
+
+// Where a tile has this row of the sample's cell (band, word). If it lacks the cell, its outside stands in.
+INLINE u32 offset_in(const Tile& tile, int band, int word, int row) {
+    const int b = tile.rows.find(band), w = tile.cols.find(word);
+    const bool held = band < tile.rows.total && word < tile.cols.total && b < tile.rows.count && w < tile.cols.count;
+    return offset_of(held ? w * tile.rows.count + b : tile.cols.count * tile.rows.count, row);
 }
 
 struct Neighbours {
     u32 own, some, every;
 };
 
-// One row of a tile in the lowest plane of the lower chain, and the words around it.
+// One row of a cell in the lowest plane of the lower chain, and the words around it.
 struct Row {
     u32* own;
     const u32 *north, *south, *west, *east;
 };
 
-struct Tile {
+struct Cell {
     using Plan = Planes;
-    u32 at, north, south, west, east, faces;
+    u32 at, north, south, west, east, faces, seam_rows, seam_cols;
     int rows = 0, west_shift, east_shift, last;
+    bool owned;
     u64 place;
 
-    INLINE Tile(const Planes& p, int index) {
-        if (index >= p.band_count * p.word_count) return;
-        const int b = index % p.band_count, w = index / p.band_count;
+    INLINE Cell(const Planes& p, const Tile& tile, int index, int) {
+        if (index >= tile.rows.count * tile.cols.count) return;
+        const int down = index % tile.rows.count, across = index / tile.rows.count;
+        const int b = tile.rows.cell(down), w = tile.cols.cell(across);
         const Segment band = p.bands[b], word = p.words[w];
-        at = offset_of(p, b, w, 0);
-        north = offset_of(p, band.before / BAND, w, band.before % BAND);
-        south = offset_of(p, band.after / BAND, w, band.after % BAND);
-        west = offset_of(p, b, word.before / 32, 0), west_shift = 31 - word.before % 32;
-        east = offset_of(p, b, word.after / 32, 0), east_shift = word.after % 32;
+        at = offset_of(index, 0), owned = tile.owns(down, across);
+        north = offset_in(tile, band.before / BAND, w, band.before % BAND);
+        south = offset_in(tile, band.after / BAND, w, band.after % BAND);
+        west = offset_in(tile, b, word.before / 32, 0), west_shift = 31 - word.before % 32;
+        east = offset_in(tile, b, word.after / 32, 0), east_shift = word.after % 32;
         rows = band.size, last = word.size - 1, faces = ~0u >> (31 - last);
+        seam_rows = band.seam, seam_cols = word.seam;
         place = word.number * p.quads + 2 * band.number;
+    }
+
+    template <class Visit>
+    INLINE static void each_word(const Planes& p, const Planes&, const Tile& tile, int index, int team, Visit visit) {
+        for (int cell = index; cell <= tile.rows.count * tile.cols.count; cell += team) {
+            const int down = cell % tile.rows.count, across = cell / tile.rows.count;
+            const Role role = across == tile.cols.count ? FIXED : tile.owns(down, across) ? OWNED : HALO;
+            const u32 home = role == FIXED ? p.word_count * p.band_count
+                                           : tile.cols.cell(across) * p.band_count + tile.rows.cell(down);
+#pragma unroll BAND
+            for (int row = 0; row < 2 * K * BAND; row++) visit(offset_of(cell, row), offset_of(home, row), role);
+        }
     }
 
     // Row `top + i`, where `top` begins a quad and `i` is a constant.
@@ -74,8 +93,8 @@ struct Tile {
 };
 
 // plane[j] = any(plane[j+1] nearby) | coin & all(plane[j-1] nearby), for every other j.
-struct Layers : Tile {
-    INLINE Layers(const Planes& p, int index, int) : Tile(p, index) {}
+struct Layers : Cell {
+    using Cell::Cell;
 
     INLINE u32 next(const Row& r, int chain, int j, u32 bits) const {
         if (j > 0) {
@@ -113,19 +132,16 @@ struct Layers : Tile {
 #pragma unroll 1
         for (int top = 0; top < rows; top += QUAD) {
             const Four coins = stream.block(place + top / QUAD, phase);
-            if (phase ? move<1>(state, top, coins) : move<0>(state, top, coins)) differ.w[0] = 1;
+            if (phase ? move<1>(state, top, coins) : move<0>(state, top, coins)) differ.w[0] = owned;
         }
     }
 };
 
 // With two choices the coin decides. With three, `middle` overrules it: the face takes the middle one.
-struct HeatBath : Tile {
+struct HeatBath : Cell {
+    using Cell::Cell;
     Four coin[2], middle[2];
-    u32 seam_rows, seam_cols, rolled = 1;  // the low half of the time of those dice; no sweep has an odd one
-
-    INLINE HeatBath(const Planes& p, int index, int) : Tile(p, index) {
-        if (rows) seam_rows = p.bands[index % p.band_count].seam, seam_cols = p.words[index / p.band_count].seam;
-    }
+    u32 rolled = 1;  // the low half of the time of those dice; no sweep has an odd one
 
     // Move these faces of a row in both chains, and return where the chains then differ.
     INLINE u32 move(const Row& r, u32 heads, u32 middle, u32 moving) const {
@@ -164,7 +180,8 @@ struct HeatBath : Tile {
             for (int i = 0; i < QUAD; i++) {
                 const u32 waits = seam_cols ^ -(seam_rows >> (top + i) & 1);
                 const u32 moving = faces & 0x55555555u << (i + phase) % 2 & (phase < 2 ? ~waits : waits);
-                if (top + i < rows && move(row(state, top, i), coin[0].w[i], middle[0].w[i], moving)) differ.w[0] = 1;
+                if (top + i < rows && move(row(state, top, i), coin[0].w[i], middle[0].w[i], moving))
+                    differ.w[0] = owned;
             }
             swap(coin), swap(middle);  // registers cannot be indexed, so the quad at work is always the first
         }
@@ -176,6 +193,16 @@ struct HeatBath : Tile {
     }
 };
 
+// Put the chains at the extremes, with a thread for each of the (samples, `size`) words that one plane has.
+extern "C" __global__ void extreme_planes(Planes p, u32* state, u64 samples, u64 size) {
+    const u64 i = (u64)blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= samples * size) return;
+    const u32 within = i % size, cell = within / PLANE * ROW + within % ROW, word = cell / p.band_count;
+    const u32 faces = word < p.word_count ? ~0u >> (32 - p.words[word].size) : ~0u;
+    state += i / size * size * (2 * K) + offset_of(cell, within / ROW % BAND);
+    for (int j = 0; j < K; j++) state[j * PLANE] = 0, state[CHAIN + j * PLANE] = faces;
+}
+
 // Add up the planes into `out[into]`, a warp to each line of `cols` faces. `row_at` has the rows' positions.
 extern "C" __global__ void unpack_planes(Planes p, const u32* state, u64 words, int chain, const i64* picks,
                                          const int* row_at, int rows, int cols, signed char* out, const i64* into,
@@ -186,7 +213,7 @@ extern "C" __global__ void unpack_planes(Planes p, const u32* state, u64 words, 
     const u32* planes = state + picks[line / rows] * words + chain * CHAIN;
     out += (into[line / rows] * rows + line % rows) * cols;
     for (int w = 0; w < p.word_count; out += p.words[w++].size) {
-        const u32* word = planes + offset_of(p, row / BAND, w, row % BAND);
+        const u32* word = planes + offset_of(w * p.band_count + row / BAND, row % BAND);
         int height = 0;
         for (int j = 0; j < K; j++) height += word[j * PLANE] >> col & 1;
         if (col < p.words[w].size) out[col] = height;

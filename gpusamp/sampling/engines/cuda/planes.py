@@ -7,33 +7,35 @@ from numpy.typing import NDArray
 
 from gpusamp.devices import check_memory
 from gpusamp.errors import TooLarge
-from gpusamp.sampling.engines.cuda.base import DeviceKernel
+from gpusamp.sampling.engines.cuda.grid import GridKernel
 from gpusamp.sampling.engines.cuda.modules import Module
+from gpusamp.sampling.engines.cuda.tiles import Cells, Side
 from gpusamp.sampling.plans.planes import BAND, Axis, PlanePlan
 
 WARP = 32
-UNROLLED_PLANES = 4
-"""Up to this k, `planes.cu` unrolls its loops over the planes."""
-LAYERS_THREADS, HEAT_BATH_THREADS, LOOPED_THREADS = 1024, 768, 512
-"""The largest blocks that leave each thread enough registers: for the two unrolled rules, and the rest."""
+UNROLLED_THREADS = {"Layers": (1024, 1024, 1024, 1024, 896), "HeatBath": (768,) * 5}
+"""For each k at which `planes.cu` unrolls its loops, the largest block that leaves enough registers."""
+LOOPED_THREADS = 512
+"""The same for any larger k."""
 MAX_WORDS = 2**32
 """Offsets within one sample's state have 32 bits."""
 
 
-class PlaneKernel(DeviceKernel):
+class PlaneKernel(GridKernel):
     plan: PlanePlan
-    one_item_each = True  # a thread keeps its tile's neighbours and dice in registers
+    one_item_each = True  # a thread keeps its cell's neighbours and dice in registers
 
     def prepare(self) -> None:
         plan = self.plan
-        rule, threads = ("Layers", LAYERS_THREADS) if plan.layers else ("HeatBath", HEAT_BATH_THREADS)
-        threads = threads if plan.k <= UNROLLED_PLANES else LOOPED_THREADS
-        self.module = Module(("dice.cuh", "planes.cu"), rule, threads, plan.k)
+        rule = "Layers" if plan.layers else "HeatBath"
+        threads = dict(enumerate(UNROLLED_THREADS[rule])).get(plan.k, LOOPED_THREADS)
+        self.module = Module(("dice.cuh", "planes.cu"), rule, threads, plan.k, has_tiles=True)
         self.phases, self.items = plan.phases, plan.rows.count * plan.cols.count
-        self.tiles = (self.items // WARP + 1) * WARP  # with the one that stands for the outside
-        if self.tiles * 2 * plan.k * BAND > MAX_WORDS:
+        self.words = self.tile_words(plan.rows.count, plan.cols.count)
+        if self.words > MAX_WORDS:
             raise TooLarge("the chains of one sample may take at most 16 GiB on a GPU; take it in windows")
-        check_memory("packing the chains on the host", 3 * plan.group_bytes, "take the sample in windows")
+        rows, cols = (Side(axis.sizes, plan.phases, axis.is_ring) for axis in (plan.rows, plan.cols))
+        self.cells = Cells(rows, cols, 2 * plan.k * BAND)
         self.row_at = self.upload(plan.rows.position(plan.rows.cells).astype(np.int32))
         self.tables = self.struct(
             bands=self.upload(_segments(plan.rows)),
@@ -43,12 +45,21 @@ class PlaneKernel(DeviceKernel):
             word_count=plan.cols.count,
         )
 
+    def tile_words(self, rows: Any, cols: Any) -> Any:
+        return _with_outside(rows * cols) * 2 * self.plan.k * BAND
+
+    def fill_extremes(self, state: Any) -> None:
+        size = _with_outside(self.items) * BAND
+        sizes = np.uint64(len(state)), np.uint64(size)
+        self.launch("extreme_planes", len(state) * size, self.tables, state, *sizes)
+
     def pack(self, heights: NDArray | None) -> NDArray:
-        words = self.plan.pack(heights)
-        tiles = np.empty((2, self.plan.k, self.tiles, BAND), np.uint32)
-        tiles[:] = words[:, :, -1:, -1:]
-        tiles[:, :, : self.items] = words[:, :, :-1, :-1].reshape(2, self.plan.k, self.items, BAND)
-        return tiles.reshape(2 * self.plan.k, self.tiles // WARP, WARP, BAND).transpose(1, 0, 3, 2).ravel()
+        check_memory("packing the chains on the host", 3 * self.plan.group_bytes, "take a smaller model")
+        words, k, count = self.plan.pack(heights), self.plan.k, _with_outside(self.items)
+        cells = np.empty((2, k, count, BAND), np.uint32)
+        cells[:] = words[:, :, -1:, -1:]
+        cells[:, :, : self.items] = words[:, :, :-1, :-1].reshape(2, k, self.items, BAND)
+        return cells.reshape(2 * k, count // WARP, WARP, BAND).transpose(1, 0, 3, 2).ravel()
 
     def heights(self, state: Any, chain: int, picks: NDArray[np.int64]) -> Any:
         out = self.xp.empty((len(picks), *self.plan.shape), np.int8)
@@ -60,6 +71,11 @@ class PlaneKernel(DeviceKernel):
         lines = len(picks) * out.shape[1]
         target = self.row_at, *map(np.int32, self.plan.shape), out, rows, np.uint64(lines)
         self.launch("unpack_planes", WARP * lines, *source, *target)
+
+
+def _with_outside(cells: Any) -> Any:
+    """So many cells and the one that stands for the outside, rounded up to whole warps."""
+    return (cells // WARP + 1) * WARP
 
 
 def _segments(axis: Axis) -> NDArray[np.int32]:

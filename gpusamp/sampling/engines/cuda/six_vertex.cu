@@ -17,8 +17,8 @@ struct Toss {
     }
 };
 
-struct SixVertex : Member<Strings> {
-    using Member::Member;
+struct SixVertex {
+    const Strings& p;
 
     INLINE Toss survey(const u32* at, const u32* masks, int colour) const {
         const u64 words = 4ull * p.places;
@@ -31,32 +31,31 @@ struct SixVertex : Member<Strings> {
         return {is_free, is_free & is_low, {one | two, one & two, three | four, three & four}};
     }
 
-    INLINE void run(u32* state, const Stream& stream, int colour, Four& differ) const {
-        for (int place = colour * p.length + index; place < (colour + 1) * p.length; place += team) {
-            u32 *at = state + 4 * place + (colour + 1) * p.margin, tied = 0;
-            Toss low[4], high[4];
+    INLINE bool move(u32* at, const Stream& stream, int colour, int place) const {
+        u32 tied = 0, gap = 0;
+        Toss low[4], high[4];
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+            low[i] = survey(at + i, p.masks[place].w + i, colour);
+            high[i] = survey(at + p.upper + i, p.masks[place].w + i, colour);
+            tied |= low[i].tied | high[i].tied;
+        }
+#pragma unroll 1
+        for (int d = 0; d < DIGITS && tied; d++) {
+            const Four drawn = stream.block(place, d);
+            const u32* digit = (const u32*)p.digits + 9 * d;
+            tied = 0;
 #pragma unroll
             for (int i = 0; i < 4; i++) {
-                low[i] = survey(at + i, p.masks[place].w + i, colour);
-                high[i] = survey(at + p.upper + i, p.masks[place].w + i, colour);
+                low[i].read(drawn.w[i], digit), high[i].read(drawn.w[i], digit);
                 tied |= low[i].tied | high[i].tied;
             }
-#pragma unroll 1
-            for (int d = 0; d < DIGITS && tied; d++) {
-                const Four drawn = stream.block(place, d);
-                const u32* digit = (const u32*)p.digits + 9 * d;
-                tied = 0;
-#pragma unroll
-                for (int i = 0; i < 4; i++) {
-                    low[i].read(drawn.w[i], digit), high[i].read(drawn.w[i], digit);
-                    tied |= low[i].tied | high[i].tied;
-                }
-            }
-#pragma unroll
-            for (int i = 0; i < 4; i++) {
-                at[i] ^= low[i].flips, at[p.upper + i] ^= high[i].flips;
-                if (at[i] != at[p.upper + i]) differ.w[0] = 1;
-            }
         }
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+            at[i] ^= low[i].flips, at[p.upper + i] ^= high[i].flips;
+            gap |= at[i] ^ at[p.upper + i];
+        }
+        return gap;
     }
 };

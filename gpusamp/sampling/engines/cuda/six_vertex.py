@@ -1,11 +1,11 @@
 """The six-vertex model on a GPU: a thread moves 128 sites of one sample."""
 
 from gpusamp.sampling.engines.cuda.modules import Module
-from gpusamp.sampling.engines.cuda.stencil import StencilKernel
+from gpusamp.sampling.engines.cuda.stencil import FILES, StencilKernel
 
 THREADS = 384
 """The largest block that leaves each thread enough registers."""
 
 
 class SixVertexKernel(StencilKernel):
-    module = Module((*StencilKernel.module.files, "six_vertex.cu"), "SixVertex", THREADS)
+    module = Module((*FILES, "six_vertex.cu"), "OnStrings<SixVertex>", THREADS, has_tiles=True)

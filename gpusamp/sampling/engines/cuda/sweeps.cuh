@@ -1,6 +1,7 @@
-// Two ways to run the sweeps of any plan. An instance of its `Rule` is one thread's share of one group of chains:
+// Two ways to run the sweeps of any plan, to which tiles.cuh adds a third for arrays of sites. An instance of the
+// plan's `Rule` is one thread's share of one group of chains:
 //
-//   Rule(plan, index, team)                  the `index`-th of `team` threads
+//   Rule(plan, tile, index, team)            the `index`-th of the `team` threads that move a tile
 //   void run(state, stream, phase, differ)   do its part of a phase; mark in `differ` the samples whose
 //                                            chains differ at a site that it has moved
 //
@@ -36,7 +37,8 @@ resident(Batch batch, Rule::Plan plan, u64 time, int sweeps, int until_met, int 
     if (present)
         for (int i = index; i < words / 4; i += team) ((Four*)state)[i] = home[i];
     if (index == 0) *(Four*)differ = {};
-    Rule rule(plan, index, team);
+    const Tile whole = batch.whole();
+    Rule rule(plan, whole, index, team);
     Stream stream = {batch.keys, present ? batch.bases[group] : 0, time};
     __syncthreads();
 
@@ -56,16 +58,21 @@ resident(Batch batch, Rule::Plan plan, u64 time, int sweeps, int until_met, int 
         for (int i = index; i < words / 4; i += team) home[i] = ((Four*)state)[i];
 }
 
-// Larger groups stay in device memory. A launch is one phase, with `blocks` blocks for each group.
+// Larger groups that have no tiles stay in device memory. A launch is one phase, with `blocks` blocks for each group.
 extern "C" __global__ void streaming(Batch batch, Rule::Plan plan, u64 time, int phase, int blocks) {
     const u64 group = blockIdx.x / blocks;
-    Rule rule(plan, blockIdx.x % blocks * blockDim.x + threadIdx.x, blocks * blockDim.x);
+    if (batch.met[group]) return;
+    const Tile whole = batch.whole();
+    Rule rule(plan, whole, blockIdx.x % blocks * blockDim.x + threadIdx.x, blocks * blockDim.x);
     Four found = {};
     rule.run(batch.state + group * batch.words, {batch.keys, batch.bases[group], time}, phase, found);
     report(found, batch.differ + 4 * group);
 }
 
-extern "C" __global__ void end_sweep(Batch batch) {
-    const u64 i = (u64)blockIdx.x * blockDim.x + threadIdx.x;
-    if (i / 4 < batch.groups) tally(batch, i / 4, i % 4, batch.differ + i / 4 * 4);
+extern "C" __global__ void end_sweep(Batch batch, int until_met) {
+    const u64 group = (u64)blockIdx.x * blockDim.x + threadIdx.x;
+    if (group >= batch.groups) return;
+    bool apart = false;
+    for (int word = 0; word < 4; word++) apart |= tally(batch, group, word, batch.differ + 4 * group);
+    batch.met[group] = until_met && !apart;
 }

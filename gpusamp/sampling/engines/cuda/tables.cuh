@@ -21,9 +21,10 @@ template <class Tables>
 struct Member {
     using Plan = Tables;
     const Plan& p;
+    const Tile& tile;
     const int index, team;
 
-    INLINE Member(const Plan& p, int index, int team) : p(p), index(index), team(team) {}
+    INLINE Member(const Plan& p, const Tile& tile, int index, int team) : p(p), tile(tile), index(index), team(team) {}
 };
 
 INLINE u32 word_of(const Four& block, int i) {

@@ -1,5 +1,6 @@
 """What the GPU kernels on a table of edges share. `tables.cuh` describes the layout."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ class TableKernel(DeviceKernel):
         plan, free = self.plan, self.plan.sites.free
         sizes = np.diff(free.colour_start)
         self.phases, self.items = len(sizes), int(sizes.max(initial=0))
+        self.words = self.pack(None).size
         self.tables = self.struct(
             colour_start=self.upload(free.colour_start),
             start=self.upload(free.start),
@@ -37,7 +39,9 @@ class TableKernel(DeviceKernel):
         return self.plan.pack(heights)
 
     def heights(self, state: Any, chain: int, picks: NDArray[np.int64]) -> Any:
-        return self.plan.sites.heights(self.xp, self.levels(state, chain, picks))
+        return self.plan.heights(
+            self.xp, partial(self.levels, state, chain), picks, self.engine.working_bytes
+        )
 
     def levels(self, state: Any, chain: int, picks: NDArray[np.int64]) -> Any:
         """The (picks, free sites + 1) levels of one chain."""

@@ -33,7 +33,7 @@ class TableKernel(NumpyKernel):
         return np.repeat(self.plan.levels(heights).T[:, None], groups * self.plan.group, axis=1)
 
     def heights(self, state: NDArray, chain: int, picks: NDArray[np.int64]) -> NDArray:
-        return self.plan.sites.heights(np, state[chain, picks])
+        return self.plan.heights(np, lambda piece: state[chain, piece], picks, self.engine.working_bytes)
 
     def choices(self, state: NDArray) -> tuple[NDArray, NDArray]:
         """The lowest and highest level that each free site could take, the others staying as they are."""
