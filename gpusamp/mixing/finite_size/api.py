@@ -141,7 +141,7 @@ def check_arithmetic(document: Mapping[str, Any]) -> tuple[Plan, int]:
         verify(dict(document))
         rule = Rule(**document["model"], dynamics=document["dynamics"])
         if document["description"] != str(rule):
-            raise Contradiction(f"its model is {rule}")
+            raise Contradiction(f"its description is not that of its model, which is {rule}")
         if (window := document["side"] + 2 * document["margin"]) % WINDOW_STEP or window >= TORUS_SIDE:
             raise ValueError(f"the window must be a multiple of {WINDOW_STEP} below {TORUS_SIDE:,}")
         if (plan := rule.plan(window)).name != document["kernel"]:

@@ -13,7 +13,13 @@ from pathlib import Path
 from typing import Any
 
 FORMAT = "gpusamp finite-size certificate 1"
-MOST = {"sweeps": 2**20, "side": 2**16, "margin": 2**16, "planned_trials": 10**8, "allowed_failures": 100}
+RANGES = {
+    "sweeps": (1, 2**20),
+    "side": (1, 2**16),
+    "margin": (1, 2**16),
+    "planned_trials": (1, 10**8),
+    "allowed_failures": (0, 100),
+}
 UNIT = 2**1280
 """Powers are rounded up to multiples of 1 / UNIT, which is far below the least positive float."""
 
@@ -28,10 +34,12 @@ def verify(certificate: dict[str, Any]) -> Fraction:
     """Return a bound on the chance that such a test passes wrongly, or raise `Contradiction`."""
     if certificate["format"] != FORMAT:
         raise ValueError("its format is unknown")
-    for name, most in MOST.items():
-        if type(value := certificate[name]) is not int or not (name != "allowed_failures") <= value <= most:
-            raise ValueError(f"{name} must be a positive integer up to {most:,}, not {value!r}")
-    sweeps, side, margin, planned, allowed = (certificate[name] for name in MOST)
+    for name, (least, most) in RANGES.items():
+        if type(value := certificate[name]) is not int or not least <= value <= most:
+            raise ValueError(f"{name} must be an integer from {least} to {most:,}, not {value!r}")
+    if type(error := certificate["error"]) is not float or not 0 < error < 1:
+        raise ValueError(f"error must be a number between 0 and 1, not {error!r}")
+    sweeps, side, margin, planned, allowed = (certificate[name] for name in RANGES)
     model, window = certificate["model"], side + 2 * margin
     stages, passes, any_sides = sweep_of(model, certificate["dynamics"])
 
@@ -44,7 +52,7 @@ def verify(certificate: dict[str, Any]) -> Fraction:
     threshold = contraction / blocks - 2 * window**2 * sweeps * passes * rounding(model)
     require(threshold > 0, "the rounding of the coins outweighs the chance that is tested")
     tail = binomial_tail(allowed, planned, threshold)
-    require(tail <= Fraction(certificate["error"]) < 1, f"the chance of error may be {float(tail):.3g}")
+    require(tail <= Fraction(error), f"the chance of error may be {float(tail):.3g}")
 
     trials, failed = certificate["trials"], certificate["failed"]
     is_listed = all(type(n) is int for n in (trials, *failed)) and failed == sorted(set(failed))

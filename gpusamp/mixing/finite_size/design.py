@@ -12,7 +12,7 @@ from functools import cached_property
 
 from scipy.special import bdtr, pdtri
 
-from gpusamp.errors import TooLarge, check_integer
+from gpusamp.errors import InputError, TooLarge, check_integer
 from gpusamp.mixing.experiments.results import check_fraction
 from gpusamp.mixing.finite_size.cone import PERIOD, Strip, cover
 from gpusamp.mixing.finite_size.pilot import LONGEST_SWEEPS, Pilot, run_pilot, window_for
@@ -34,6 +34,8 @@ EDGE_SHARE = 0.2
 """The share of the expected failures that may come from the pinned edge. Depth is cheaper than time."""
 RERUN_SHARE = 0.05
 """The share of the trials that should need more than `quick_sweeps`."""
+LEAST_ERROR = 1e-100
+"""That keeps the tail far from underflow."""
 TAIL_SAFETY = 1 - 1e-6
 """The tail is computed in floating point, and must be this far below the error to be below it exactly."""
 WINDOWS = sorted(
@@ -59,7 +61,9 @@ class Request:
     def of(cls, rule: Rule, error: float, seed: int | None, sweeps: int | None) -> Request:
         """Check the arguments, and draw a seed if need be."""
         sweeps = None if sweeps is None else check_integer("sweeps", sweeps, 1, MAX_SWEEPS)
-        return cls(rule, check_fraction("error", error), choose_seed(seed), sweeps)
+        if (error := check_fraction("error", error)) < LEAST_ERROR:
+            raise InputError(f"error must be at least {LEAST_ERROR:g}, not {error:g}")
+        return cls(rule, error, choose_seed(seed), sweeps)
 
     @property
     def stamp(self) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from gpusamp.errors import InputError, check_integer
 from gpusamp.io.certificate import write_certificate
@@ -13,6 +13,9 @@ from gpusamp.io.output import PathLike
 from gpusamp.mixing.experiments.results import check_fraction
 from gpusamp.mixing.finite_size.design import CONTRACTION, Design
 from gpusamp.mixing.finite_size.rule import Rule
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False)
@@ -107,6 +110,12 @@ class FiniteSizeTest:
         blocks = math.prod(-(-side // self.side) for side in sides)
         excess = math.log(blocks) - math.log(self.cone_blocks * check_fraction("eps", eps))
         return self.sweeps * max(math.floor(excess / -math.log(self.contraction)) + 1, 1)
+
+    def plot(self) -> Figure:
+        """`coalescence_sweeps` against the size of the torus. A failed test has no such bound."""
+        from gpusamp.plot.finite_size import plot_coalescence_bound
+
+        return plot_coalescence_bound(self)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the certificate as JSON, for `gpusamp check`."""

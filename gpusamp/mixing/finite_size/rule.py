@@ -59,12 +59,13 @@ class Rule:
         return cls(stencil.grid.lattice, k, coupling, float(np.max(stencil.log_q)), fugacity, dynamics)
 
     def __str__(self) -> str:
-        where, weight = f"the {self.lattice} lattice", f", q={np.exp(self.log_q):g}" * bool(self.log_q)
-        if self.log_fugacity is not None:
-            return f"independent sets of {where}, fugacity {np.exp(self.log_fugacity):g}{weight}"
+        where = f"the {self.lattice} lattice"
         if self.k == 1 and self.coupling:
             field = f", field {self.log_q / 2:g}" * bool(self.log_q)
             return f"Ising spins on {where}, beta {self.coupling / 2:g}{field}"
+        weight = f", q={np.exp(self.log_q):g}" * bool(self.log_q)
+        if self.log_fugacity is not None:
+            return f"independent sets of {where}, fugacity {np.exp(self.log_fugacity):g}{weight}"
         energy = f", energy {self.coupling:g} for each unequal edge" * bool(self.coupling)
         return f"{self.k}-heights of {where}{energy}{weight}"
 

@@ -74,7 +74,7 @@ def bounds(**changes):
         ({"failed": [0], "failures": 1}, "trial 0 does not fail"),
         ({"failed": [], "failures": 0}, f"trial {DOCUMENT['failed'][0]} fails"),
         ({"seed": "12345"}, "fail"),
-        ({"description": "9-heights of the honeycomb lattice"}, "its model is 2-heights"),
+        ({"description": "9-heights of the honeycomb lattice"}, "which is 2-heights"),
         ({"bounds": None}, "bounds go with"),
         (bounds(smallest_side=DOCUMENT["side"]), "does not hold the window"),
         (bounds(even_sides_only=False), "only even sides"),

@@ -47,6 +47,10 @@ def test_the_bound_holds_for_the_smallest_torus():
     assert times.sweeps.max() <= test.coalescence_sweeps(side, side + 2, eps=0.01)
     squared = test.coalescence_sweeps(10**12, 10**12) / test.coalescence_sweeps(10**6, 10**6)
     assert 2 < squared < 4
+    assert test.plot().axes[0].lines[0].get_xydata()[0].tolist() == [
+        side**2,
+        test.coalescence_sweeps(side, side),
+    ]
     with pytest.raises(gs.InputError, match="even sides"):
         test.coalescence_sweeps(side, side + 1)
     with pytest.raises(gs.InputError, match="at least"):
@@ -155,6 +159,7 @@ def test_the_design_depends_on_neither_the_torus_nor_the_spelling_of_the_model()
         (HOT, {"dynamics": "walk"}, "must be one of layers, heat-bath"),
         (HOT, {"error": 0}, "between 0 and 1"),
         (HOT, {"error": float("nan")}, "between 0 and 1"),
+        (HOT, {"error": 1e-200}, "at least 1e-100"),
         (HOT, {"sweeps": 0}, "at least 1"),
         (HOT, {"sweeps": 2**20}, "would take more than"),
         (HOT, {"shard": (0, 2)}, "shards need a file"),
