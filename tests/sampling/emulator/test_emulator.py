@@ -96,6 +96,7 @@ def sanitized_python(*args):
         for name in ("libasan", "libstdc++")
     )
     environment = os.environ | {"LD_PRELOAD": " ".join(libraries), "ASAN_OPTIONS": "detect_leaks=0"}
+    environment["CUDA_VISIBLE_DEVICES"] = ""  # so that gpu tests take the stand-in
     return subprocess.run([sys.executable, *args], cwd=ROOT, env=environment, capture_output=True, text=True)
 
 
@@ -114,6 +115,7 @@ def test_the_sanitizers_find_a_fault(statement, finding):
 
 
 def test_the_kernels_pass_the_sanitizers():
-    options = "-m", "sanitized and not gpu", "-k", "not cpu", "--capture=sys", "-p", "no:cacheprovider"
+    cases = "not (cpu or cuda or H100)"  # which leaves one card for each test
+    options = "-m", "sanitized", "-k", cases, "--capture=sys", "-p", "no:cacheprovider"
     outcome = sanitized_python("-m", "pytest", "-qx", "tests/sampling/engines", *options)
     assert outcome.returncode == 0, outcome.stdout[-2000:] + outcome.stderr[-6000:]

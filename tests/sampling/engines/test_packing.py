@@ -42,6 +42,7 @@ def test_the_extreme_states_of_a_grid_are_made_on_the_device(name):
 
 
 @pytest.mark.gpu
+@pytest.mark.sanitized
 def test_parity_bits_unpack_along_a_tree_as_deep_as_it_is_large():
     assert_same_as_numpy(make_plan(gs.LatticePaths(3000, 2500), "heat-bath"), "cuda", samples=[0], sweeps=[3])
 

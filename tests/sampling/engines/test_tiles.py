@@ -78,6 +78,7 @@ def take_smallest_tiles(monkeypatch, sweeps):
 
 
 @pytest.mark.gpu
+@pytest.mark.sanitized
 @pytest.mark.parametrize("name", PLANS)
 def test_tiles_give_the_bits_of_the_definition(monkeypatch, name):
     take_smallest_tiles(monkeypatch, 2)
