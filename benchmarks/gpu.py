@@ -17,12 +17,13 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 GRACE_SECONDS = 4
-"""A step is interrupted this long before it is killed, so that pytest can list its failures."""
+"""A step is interrupted this long before it is killed, so that it can free its GPU."""
 ENVIRONMENT = {"PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+PYTEST = ["-m", "pytest", "-q", "--color=no", "--tb=short", "--no-summary", "-p", "benchmarks.gpu"]
 FOLDERS = re.compile(r"(?<![\w~/])(?:[A-Za-z]:|\.\.)?(?:[/\\][^\s/\\'\":]+)+[/\\]")
 ADDRESS = re.compile(r"\w+://\S+")
 
@@ -37,8 +38,7 @@ class Step(NamedTuple):
 
 def steps(small: bool) -> list[Step]:
     tables = ["-m", "benchmarks.gpu_tables", *["--small"] * small]
-    tests = ["-m", "pytest", "-q", "-m", "gpu", "--real-gpu", "--tb=short", "--show-capture=no"]
-    tests += ["--disable-warnings", "--color=no", *["tests/test_gpu.py", "-k", "command_samples"] * small]
+    tests = [*PYTEST, "-m", "gpu", "--real-gpu", *["tests/test_gpu.py", "-k", "command_samples"] * small]
     return [
         Step("Devices", 30, ["-m", "gpusamp", "info"]),
         Step("k-heights", 40, [*tables, "heights"]),
@@ -47,6 +47,15 @@ def steps(small: bool) -> list[Step]:
         Step("Tropical inference", 25, [*tables, "tropical"]),
         Step("Tests", 150, tests),
     ]
+
+
+def pytest_runtest_logreport(report: Any) -> None:
+    """As a plugin of pytest, print each failure at once: the time may run out before a summary."""
+    if report.failed:
+        print(f"\nFAILED {report.nodeid}\n{report.longreprtext}\n")
+
+
+pytest_collectreport = pytest_runtest_logreport
 
 
 def anonymous(line: str) -> str:

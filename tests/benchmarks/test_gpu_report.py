@@ -55,6 +55,15 @@ def test_a_crash_or_a_hang_costs_one_step():
     assert endings == ["FAILED with status 9", "ran out of time", "finished"]
 
 
+def test_a_failure_is_reported_although_the_tests_never_end(tmp_path):
+    tests = tmp_path / "test_two.py"
+    tests.write_text("import os\ndef test_first(): assert 2 + 2 == 5\ndef test_second(): os._exit(9)")
+    ending, output = gpu.run(Step("tests", 1, [*gpu.PYTEST, str(tests)]), 600, lambda line: None)
+    assert ending == "FAILED with status 9"
+    assert "test_first" in output
+    assert "2 + 2" in output
+
+
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
