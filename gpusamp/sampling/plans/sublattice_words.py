@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from gpusamp.devices import check_memory
 from gpusamp.lattice.grid import Ints
 from gpusamp.sampling.plans.planes import QUAD, WORD, Axis
-from gpusamp.sampling.plans.sublattices import BAND, FREE, STRIPE, SublatticePlan
+from gpusamp.sampling.plans.sublattices import BAND, STRIPE, SublatticePlan
 from gpusamp.sampling.plans.tables import DIGITS
 
 Words = NDArray[np.uint32]
@@ -59,7 +59,7 @@ class SublatticeWords:
         self.degree = plan.stencil.grid.degree
         self.sublattices = np.array([phase.sublattice for phase in plan.phases])
         """The sublattice of each phase."""
-        free = self._pack(plan.fixed == FREE)
+        free = self._free()
         self.moving = np.array([(free & self._outer(*phase[1:]))[phase.sublattice] for phase in plan.phases])
         """(phase, size): the sites that move."""
         self.neighbours, missing = self.neighbours_with(self.pitch, self.span), self._missing()
@@ -166,6 +166,15 @@ class SublatticeWords:
         chosen[self.rows] = rows
         return self._padded(chosen.reshape(-1, 2).T[:, None, None] * self._col_masks(cols)[..., None])
 
+    def _free(self) -> Words:
+        """(sublattice, size): the sites that are not fixed."""
+        free = self._outer(*(np.ones(side, bool) for side in self.plan.shape))
+        row, col, _ = self.plan.fixed_sites
+        row, col = self.rows[row], self.cols[col]
+        words = row % 2 * 2 + col % 2, col // STRIPE * self.length + row // 2
+        np.bitwise_xor.at(free, words, (1 << col % STRIPE // 2).astype(np.uint32))
+        return free
+
     def _directions(self, sublattice: int) -> tuple[Ints, Ints, Ints]:
         """An order of the directions, and the rows and columns next to this sublattice's first site."""
         rows, cols = np.add(self.plan.offsets(sublattice), divmod(sublattice, 2)).T
@@ -213,10 +222,13 @@ class SublatticeWords:
             log_q = self._spread(stencil.log_q_at(*plan.cells)).reshape(-1, LANES, WORD)
         else:  # one weight for each sublattice
             log_q = stencil.log_q_at(*np.divmod(np.arange(4), 2)).repeat(len(missing) // 4)
+            changes = (missing[1:] != missing[:-1]).any(axis=(1, 2)) | (log_q[1:] != log_q[:-1])
+            is_new = np.append(True, changes)  # most vectors are like the one before, and need no sorting
+            missing, log_q = missing[is_new], log_q[is_new]
             rows = np.hstack([missing.reshape(len(missing), -1), log_q[:, None].view(np.uint32)])
             keys = rows.view(f"V{rows[0].nbytes}").ravel()
             first, kinds = np.unique(keys, return_index=True, return_inverse=True)[1:]
-            missing, log_q = missing[first], log_q[first, None, None]
+            kinds, missing, log_q = kinds[is_new.cumsum() - 1], missing[first], log_q[first, None, None]
         digits = np.zeros((len(missing), 0 if plan.is_fair else plan.coins, DIGITS, LANES), np.uint32)
         if digits.size:
             lacking = np.unpackbits(

@@ -249,11 +249,17 @@ class SublatticePlan(Plan):
         return (rows >= 0) & (rows < grid.rows), (cols >= 0) & (cols < grid.cols)
 
     @cached_property
+    def fixed_sites(self) -> tuple[Ints, Ints, Ints]:
+        """The covered sites that are fixed: their indices among the rows and columns, and their levels."""
+        rows, cols, heights = self.stencil.fixed_sites(self.rows.cells, self.cols.cells)
+        return rows, cols, heights - self.least
+
+    @cached_property
     def fixed(self) -> NDArray[np.int8]:
         """For each covered site, the level at which it is fixed, or `FREE`."""
         levels = np.full(self.shape, FREE, np.int8)
-        rows, cols, heights = self.stencil.fixed_sites(self.rows.cells, self.cols.cells)
-        levels[rows, cols] = heights - self.least
+        rows, cols, fixed = self.fixed_sites
+        levels[rows, cols] = fixed
         return levels
 
     @property

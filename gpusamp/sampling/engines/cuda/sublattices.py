@@ -59,8 +59,8 @@ class SublatticeKernel(GridKernel):
         }
         owners = self.copies[:, 0] // layout.pitch
         self.tables = self._words(layout.margin, layout.pitch, layout.span, self.copies, owners, 1)
-        row, col, height = plan.stencil.fixed_sites(plan.rows.cells, plan.cols.cells)
-        fixed = layout.row_words[row] + layout.col_words[col], layout.col_bits[col], height - plan.least
+        row, col, level = plan.fixed_sites
+        fixed = layout.row_words[row] + layout.col_words[col], layout.col_bits[col], level
         self.fixed = self.upload(np.column_stack(fixed).astype(np.int64))
         self.addresses = [self.upload(part) for part in (layout.row_words, layout.col_words, layout.col_bits)]
 
