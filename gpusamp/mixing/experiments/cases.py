@@ -136,9 +136,8 @@ class Experiment:
     ) -> None:
         self._named, self.runs, self.overwrite = cases, check_runs(runs, len(cases)), overwrite
         self.max_sweeps, self._cap, self._kernel = max_sweeps, Limits.of(max_sweeps).max_sweeps, kernel
-        self.cases = [
-            next(c for c in cases if c.chain == chain) for chain in dict.fromkeys(c.chain for c in cases)
-        ]
+        first_of = {case.chain: case for case in reversed(cases)}
+        self.cases = [first_of[chain] for chain in dict.fromkeys(case.chain for case in cases)]
         dealer.check_shard(seed, recorded=out is not None, overwrite=overwrite)
         self.out = None if out is None else check_output(out, (".csv",), overwrite=True)
         self._version1_seed = 0
