@@ -1,6 +1,7 @@
 """Each step of docs/finite-size.md, against the real kernels and against chains small enough to list."""
 
 from dataclasses import replace
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -8,7 +9,9 @@ import pytest
 import gpusamp as gs
 from gpusamp import mixing
 from gpusamp.lattice.window import Window
+from gpusamp.mixing.chains.space import StateSpace
 from gpusamp.mixing.finite_size.cone import cover, reach
+from gpusamp.mixing.finite_size.design import MAX_TRIALS
 from gpusamp.mixing.finite_size.rule import TORUS_SIDE, Rule
 from gpusamp.sampling.chains import Chains, Runner
 from gpusamp.sampling.engines import get_engine
@@ -134,12 +137,65 @@ def test_the_chance_that_a_block_differs_shrinks_by_p_d():
         assert sweep.distance(n * sweeps) <= 8 * (p * cone_blocks) ** n / cone_blocks
 
 
+def redraw(space, bits):
+    """The matrix that redraws the bits [height >= j] which a (site, j) mask selects, given all the others."""
+    heights = space.heights.reshape(len(space), -1, 1)
+    planes = heights > heights.min() + np.arange(bits.shape[1])
+    forget, draw = space.redraw((planes & ~bits).reshape(len(space), -1))
+    return (forget @ draw).toarray()
+
+
+def stage_bits(rule, shape):
+    """For each stage, the (site, j) mask of its bits."""
+    for number, stage in enumerate(rule.stages):
+        sites = [(row % 2, col % 2) in stage for row, col in np.ndindex(shape)]
+        yield np.outer(sites, np.arange(rule.k) % rule.passes == number * rule.passes // len(rule.stages))
+
+
 @pytest.mark.parametrize(("kind", "lattice"), [each for each in CASES if each[0] != "heat-bath"])
 def test_the_gap_of_the_walk_follows_from_the_rate_of_a_sweep(kind, lattice):
     model, dynamics = case(kind, lattice, 2, 4)
-    stages = len(Rule.of(model).stages)
+    rule = Rule.of(model)
     if kind not in ("ising", "hard core"):  # the step holds on any graph, and these have fewer states
-        model = KINDS[kind][0](replace(model.stencil.grid, cols=3, periodic=False))
-    rate = 1 - mixing.chain(model, dynamics, kernel="sublattices").spectral_gap()
-    bound = (1 - rate ** (1 / stages)) / np.prod(model.shape)
-    assert bound <= mixing.chain(model, "walk").spectral_gap() <= stages * bound
+        model = KINDS[kind][0](replace(model.stencil.grid, cols=5 - rule.k, periodic=False))
+    sweep, walk = mixing.chain(model, dynamics, kernel="sublattices"), mixing.chain(model, "walk")
+    space, sites = StateSpace(model, walk.states), np.prod(model.shape)
+    stages = [redraw(space, bits) for bits in stage_bits(rule, model.shape)]
+    assert np.allclose(np.linalg.multi_dot(stages), sweep.matrix.toarray())
+
+    same, single = np.eye(len(space)), np.eye(sites * rule.k, dtype=bool).reshape(-1, sites, rule.k)
+    assert np.allclose(same - walk.matrix, sum(same - redraw(space, bit) for bit in single) / sites)
+
+    m, s = len(stages), (1 - sweep.spectral_gap()) ** (1 / len(stages))
+    random_stage = mixing.MarkovChain(sum(stages) / m)
+    assert 1 - s - 1e-9 <= m * random_stage.spectral_gap() <= sites * walk.spectral_gap() <= m * (1 - s)
+    if m == 2:  # for two projections, censoring loses nothing
+        assert m * random_stage.spectral_gap() == pytest.approx(1 - s)
+
+
+@pytest.mark.parametrize("lattice", ["square", "honeycomb"])
+def test_trials_whose_places_agree_in_the_low_word_have_their_own_bits(lattice):
+    plan = Rule.of(gs.KHeights(TORI[lattice](4, 4), 2)).plan(64)
+    period = 2**32 // plan.places
+    numbers, ends = [0, period, 2 * period, MAX_TRIALS // period * period], []
+    for engine in ("cpu", "numpy"):
+        chains = Chains(Runner(plan, get_engine(engine)), 1, numbers, 3)
+        chains.advance(3)
+        ends.append(chains.heights())
+    assert np.array_equal(*ends)
+    assert len(np.unique(ends[0], axis=0)) == len(numbers)
+
+
+@pytest.mark.parametrize("dynamics", ["layers", "heat-bath"])
+@pytest.mark.parametrize(("q", "weight"), [(1.001, 1), (0.3, 0.9), (7, 0.2), (1e9, 0.03), (1e-30, 1e-5)])
+def test_the_rounded_coins_are_within_their_allowance(dynamics, q, weight):
+    model = gs.Surface.lipschitz(gs.triangular_torus(4, 4), weight=weight, lower=0, upper=2).weighted(q)
+    rule = Rule.of(model, dynamics)
+    plan, q, weight = rule.plan(64), Decimal(q), Decimal(weight)
+    tails = [1 / (1 + q * weight ** (6 - 2 * raised)) for raised in range(plan.counts)]
+    if dynamics == "heat-bath":
+        low, high = weight**6 / q, weight**6 * q
+        tails = [(low + 1) / (low + 1 + high), *tails, low / (low + 1 + high)]
+    rounded = plan.thresholds(np.array(rule.log_q), np.array(6)).tolist()
+    worst = max(abs(Decimal(units) / 2**53 - tail) for units, tail in zip(rounded, tails, strict=True))
+    assert 0 < 2 * worst <= rule.rounding  # a move may read two coins
