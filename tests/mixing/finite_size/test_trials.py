@@ -9,12 +9,15 @@ import gpusamp as gs
 from gpusamp import mixing
 from gpusamp.io.certificate import as_document
 from gpusamp.mixing.finite_size import pilot, trials
-from gpusamp.mixing.finite_size.design import Design, Request
+from gpusamp.mixing.finite_size.design import MAX_SWEEPS, Design, Request
 from gpusamp.mixing.finite_size.pilot import Decay, Pilot
 from gpusamp.mixing.finite_size.rule import Rule
 from gpusamp.progress import silent
 from gpusamp.runs.dealing import Dealer
 from gpusamp.runs.journal import Journal
+from gpusamp.sampling.chains import Chains, Runner
+from gpusamp.sampling.engines import get_engine
+from gpusamp.sampling.engines.base import LOWER, UPPER
 from tests.mixing.finite_size.rules import CASES, case
 
 HUGE = gs.torus(10**6, 10**6)
@@ -84,6 +87,21 @@ def marginal(model, sweeps, margin, quick):
 
 def failed_trials(design, engine):
     return trials.run_trials(design, Journal(None, Dealer(engine)), silent)
+
+
+def test_a_trial_fails_if_any_site_of_its_block_differs():
+    chains = Chains(Runner(Rule.of(HOT).plan(64), get_engine("cpu")), 1, np.arange(200), 2)
+    chains.advance(2)
+    block = (chains.heights(LOWER) != chains.heights(UPPER))[:, 31:33, 31:33]
+    assert block[block.sum(axis=(1, 2)) == 1].any(axis=0).all()  # each site decides some trial alone
+    assert np.array_equal(trials.block_differs(chains, margin=31), block.any(axis=(1, 2)))
+
+
+def test_the_pilot_reads_no_sweep_that_a_trial_could(monkeypatch):
+    made = []
+    monkeypatch.setattr(pilot, "Chains", lambda *args: made.append(Chains(*args)) or made[-1])
+    mixing.finite_size_design(HOT)
+    assert min(chains.horizon for chains in made) > MAX_SWEEPS  # horizons count down as the chains move
 
 
 def test_starting_later_and_patching_change_no_outcome():
