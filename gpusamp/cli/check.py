@@ -62,7 +62,7 @@ def _check_finite_size(document: dict[str, Any], reruns: int | None) -> None:
         print(
             "The test passed. This is a statistical statement, which assumes ideal random bits: "
             f"its chance of error is at most {document['error']:g}.\n"
-            "Only a rerun of `gpusamp prove` confirms the other trials, and that the pilot chose the design."
+            "Only `gpusamp prove` with another --out confirms the other trials, and the pilot's design."
         )
     else:
         print(FAILED)

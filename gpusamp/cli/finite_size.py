@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 DEFAULT_K, DEFAULT_ERROR, DEFAULT_SEED = 2, 1e-12, 1
 EXAMPLE_SIDE = 10**6
-DESIGN_FIELDS = "sweeps", "side", "margin", "planned_trials", "allowed_failures"
 SHORTEST_FORECAST = 30
 """The pilot of a quicker test spends its time on other things than sweeps, so its speed says little."""
 
@@ -85,9 +84,14 @@ def finite_size(
         _report_design(design)
         if cost:
             return
-        test = None if force or not out else _finished(design, out)
+        if out and not force and _holds(out, design):
+            journal.remove(request.seed, {design.key: design.planned_trials})
+            return say(
+                f"{out} holds this test already, so no trial was run. `gpusamp check` shows its verdict.\n"
+                "To confirm all its trials, give another --out and compare the two files."
+            )
         with progress_bar("trials") as progress:
-            test = test or run_trials(design, journal, forecasting(progress), overwrite=force)
+            test = run_trials(design, journal, forecasting(progress), overwrite=force)
     if test is None:
         return say(f"This shard is done; the one that finishes last writes {out}")
     try:
@@ -128,19 +132,20 @@ def _model(
     return heights if q is None else heights.weighted(q)
 
 
-def _finished(design: Design, out: Path) -> FiniteSizeTest | None:
-    """The test that `out` records, if there is such a file. Writing the test compares every field with it."""
-    from gpusamp.io.certificate import read_certificate
+def _holds(out: Path, design: Design) -> bool:
+    """Whether `out` records a test with this design. That says nothing about the outcomes that it lists."""
+    from gpusamp.io.certificate import as_document, read_certificate
     from gpusamp.mixing import FalseCertificate, FiniteSizeTest
     from gpusamp.mixing.finite_size.api import check_arithmetic
 
     if not (out.exists() and out.stat().st_size):
-        return None
+        return False
     document = read_certificate(out)
     with suppress(FalseCertificate):
         check_arithmetic(document)
-        if all(document[name] == getattr(design, name) for name in DESIGN_FIELDS):
-            return FiniteSizeTest(design, document["trials"], tuple(document["failed"]))
+        stated = FiniteSizeTest(design, document["trials"], tuple(document["failed"]))
+        if as_document(stated).items() <= document.items():
+            return True
     raise InputError(f"{out} differs from this test; {FORCE}")
 
 

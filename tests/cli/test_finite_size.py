@@ -51,7 +51,7 @@ def test_shards_write_the_file_of_a_whole_run(cli, tmp_path):
     assert "This shard is done" in cli(*HOT, "--out", "shards.json", "--shard", "1/2").out
     assert "holds something else" in cli(*HOT, "--out", "shards.json", "--seed", 2).err
     assert "Wrote shards.json" in cli(*HOT, "--out", "shards.json", "--shard", "0/2").out
-    assert "Kept shards.json" in cli(*HOT, "--out", "shards.json", "--shard", "1/2").out
+    assert "shards.json holds this test" in cli(*HOT, "--out", "shards.json", "--shard", "1/2").out
     cli(*HOT, "--out", "whole.json")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["shards.json", "whole.json"]
     assert (tmp_path / "shards.json").read_bytes() == (tmp_path / "whole.json").read_bytes()
@@ -67,6 +67,17 @@ def test_another_or_an_edited_certificate_is_never_replaced(cli, tmp_path):
     checked = cli("check", path)
     assert (checked.status, "is false" in checked.err) == (1, True)
     assert "Wrote" in cli(*HOT, "--out", path, "--force").out
+
+
+def test_prove_gives_no_verdict_that_it_has_only_read(cli, tmp_path):
+    model, path = gs.Ising(TORUS, 0.15), tmp_path / "forged.json"
+    failed = mixing.finite_size_test(model, error=1e-6, sweeps=6)
+    assert not failed.contracts
+    mixing.FiniteSizeTest(failed.design, failed.design.planned_trials, ()).save(path)
+    outcome = cli(*HOT, "--sweeps", 6, "--out", path)
+    assert "no trial was run" in outcome.out
+    assert "passed" not in outcome.out
+    assert "The test failed" in cli(*HOT, "--sweeps", 6, "--out", "again.json").out
 
 
 @pytest.mark.parametrize(
