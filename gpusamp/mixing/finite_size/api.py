@@ -146,7 +146,7 @@ def check_arithmetic(document: Mapping[str, Any]) -> tuple[Plan, int]:
             raise ValueError(f"the window must be a multiple of {WINDOW_STEP} below {TORUS_SIDE:,}")
         if (plan := rule.plan(window)).name != document["kernel"]:
             raise ValueError(f"the trials of this model run on the kernel {plan.name}")
-        return plan, check_seed(int(document["seed"]))
+        return plan, check_seed(int(str(document["seed"])))
     except Contradiction as error:
         raise FalseCertificate(error) from error
     except KeyError as error:

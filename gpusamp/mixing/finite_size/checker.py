@@ -43,6 +43,7 @@ def verify(certificate: dict[str, Any]) -> Fraction:
     model, window = certificate["model"], side + 2 * margin
     stages, passes, any_sides = sweep_of(model, certificate["dynamics"])
 
+    require(certificate["claim"] == "statistical", "the claim of such a test is only statistical")
     require(side % 2 == margin % 2 == 0, "the block is not aligned with the period of the lattice")
     blocks = check_cover(certificate["cover"], model["lattice"], stages, sweeps, side)
     require(certificate["cone_blocks"] == blocks, f"the cover has {blocks} blocks")

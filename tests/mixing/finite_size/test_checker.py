@@ -69,6 +69,7 @@ def bounds(**changes):
         ({"margin": DOCUMENT["margin"] + 1}, "not aligned"),
         ({"trials": DOCUMENT["trials"] - 1}, "wrong trial"),
         ({"contracts": False}, "verdict"),
+        ({"claim": "torus"}, "only statistical"),
         ({"failures": 0}, "are listed"),
         ({"failed": [-1] * DOCUMENT["failures"]}, "not a list"),
         ({"failed": [0], "failures": 1}, "trial 0 does not fail"),
@@ -86,7 +87,7 @@ def test_a_false_certificate_is_rejected(changes, message):
         mixing.check_finite_size(DOCUMENT | changes, reruns=10**6)
 
 
-@pytest.mark.parametrize("field", sorted(DOCUMENT.keys() - {"claim", "title", "meaning"}))
+@pytest.mark.parametrize("field", sorted(DOCUMENT.keys() - {"title", "meaning"}))
 @pytest.mark.parametrize("value", ["missing", "x", [[]], float("nan"), -1, 10**30])
 def test_a_damaged_certificate_is_refused_with_a_message(field, value):
     document = {name: item for name, item in (DOCUMENT | {field: value}).items() if item != "missing"}
