@@ -53,6 +53,14 @@ class Potentials:
         rise = forward.astype(np.int64) - self.least
         return self._dual_tree.path_sums(-rise)[self.face_of].reshape(self.system.shape)
 
+    def edge_terms(self, site_terms: NDArray) -> NDArray[np.float64]:
+        """Numbers x on the edges with `sum(x * (forward - least)) == sum(site_terms * h)` at all heights."""
+        tree = self._dual_tree
+        below = tree.subtree_sums(np.bincount(self.face_of, np.ravel(site_terms)))
+        terms = np.zeros(len(self.least) + 1)
+        terms[tree.edge] = -tree.sign * below
+        return terms[:-1]
+
     @cached_property
     def _dual_tree(self) -> "_Forest":
         return _spanning_forest(int(self.face_of.max()) + 1, self.face_of[self.sides])
@@ -140,7 +148,7 @@ class _Forest:
     edge: Ints
     sign: Ints
 
-    def subtree_sums(self, values: Ints) -> Ints:
+    def subtree_sums(self, values: NDArray) -> NDArray:
         """For each node, the sum of `values` over it and all below it."""
         sums, above = np.append(values, 0), self.parent
         while (above != len(values)).any():

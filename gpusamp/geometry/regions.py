@@ -16,7 +16,8 @@ from gpusamp.geometry.networks import Ints
 Mask = NDArray[np.bool_]
 ROW_HEIGHT = 3**0.5 / 2
 """The height of a row of triangles with sides of length 1."""
-_BYTES_PER_CELL = 600  # an estimate for the tables of sides and constraints while a model is built
+_TABLE_BYTES = 600  # an estimate, for each cell, of the tables of sides and constraints while they are built
+_MASK_BYTES = 8  # for each cell: a mask, its copies, and the heights of one tiling
 
 
 def check_mask(mask: ArrayLike) -> Mask:
@@ -28,7 +29,7 @@ def check_mask(mask: ArrayLike) -> Mask:
     if array.ndim != 2:
         raise InputError(f"a mask must be a matrix, not an array of shape {array.shape}")
     check_size(*array.shape)
-    if array.dtype.kind not in "biuf" or not ((array == 0) | (array == 1)).all():
+    if array.dtype != bool and (array.dtype.kind not in "iuf" or not ((array == 0) | (array == 1)).all()):
         raise InputError("a mask must hold only True and False, or 1 and 0")
     if not array.any():
         raise InputError("the region has no cells")
@@ -36,9 +37,16 @@ def check_mask(mask: ArrayLike) -> Mask:
 
 
 def check_size(rows: int, cols: int) -> None:
-    """Refuse a region whose tables would not fit in memory."""
+    """Refuse a region whose mask and heights would not fit in memory."""
     check_memory(
-        f"tables for {rows:,} by {cols:,} cells", _BYTES_PER_CELL * rows * cols, "take a smaller region"
+        f"a region of {rows:,} by {cols:,} cells", _MASK_BYTES * rows * cols, "take a smaller region"
+    )
+
+
+def check_tables(rows: int, cols: int) -> None:
+    """Refuse a region whose tables of sides and constraints would not fit in memory."""
+    check_memory(
+        f"tables for {rows:,} by {cols:,} cells", _TABLE_BYTES * rows * cols, "take a smaller region"
     )
 
 
@@ -53,8 +61,8 @@ def aztec_diamond(order: int) -> Mask:
     """The 2n(n + 1) squares in rows of 2, 4, ..., 2n, 2n, ..., 2."""
     order = check_integer("the order", order, 1)
     check_size(2 * order, 2 * order)
-    distance = np.abs(np.arange(1 - 2 * order, 2 * order, 2))
-    return distance[:, None] + distance <= 2 * order
+    distance = np.abs(np.arange(1 - 2 * order, 2 * order, 2, dtype=np.int32))
+    return distance <= 2 * order - distance[:, None]
 
 
 def hexagon(a: int, b: int, c: int) -> Mask:
@@ -100,6 +108,7 @@ class Cells:
 
         Left and right are as seen on the way from the black cell to the white one.
         """
+        check_tables(self.rows, self.cols)
         cell = np.arange(self.rows * self.cols).reshape(self.rows, self.cols)
         row, col = np.indices(cell.shape)
         white = (row + col) % 2 == 1

@@ -15,6 +15,7 @@ from gpusamp.devices import check_memory, to_host
 from gpusamp.errors import InputError
 
 if TYPE_CHECKING:
+    from gpusamp.lattice.dimer_graph import DimerGraph
     from gpusamp.lattice.energy import Energy
     from gpusamp.lattice.picture import Picture
     from gpusamp.lattice.stencil import Stencil
@@ -108,6 +109,13 @@ class Model(Ensemble):
         """The logarithm of a factor in the weight of every object. Only the partition function sees it."""
         return 0.0
 
+    def dimer_graph(self, log_q: ArrayLike = 0.0) -> DimerGraph | None:
+        """The graph whose perfect matchings these objects are, with the same weights; None if there is none.
+
+        `log_q` multiplies the weight of each object by `exp(sum(log_q * h))`.
+        """
+        return None
+
     def join(self, first: Any, second: Any) -> Any:
         """The least object above both."""
         return self.decode(np.maximum(self.encode(first), self.encode(second)))
@@ -183,6 +191,9 @@ class Weighted(Model):
         if self.base.log_weights is not None:
             logs = logs + self.base.log_weights
         return np.broadcast_to(logs, self.shape) if logs.any() else None
+
+    def dimer_graph(self, log_q: ArrayLike = 0.0) -> DimerGraph | None:
+        return self.base.dimer_graph(np.log(np.asarray(self.q)) + np.asarray(log_q))
 
     def decode(self, heights: NDArray) -> Any:
         return self.base.decode(heights)

@@ -16,13 +16,14 @@ from gpusamp.models.paths import LatticePaths
 from gpusamp.models.schnyder import SchnyderWoods, TwoOrientations
 from gpusamp.models.six_vertex import SixVertex
 from gpusamp.models.surfaces import Surface
-from gpusamp.models.tilings import DominoTilings, LozengeTilings
+from gpusamp.models.tilings import DominoTilings, EdgeWeightedTilings, LozengeTilings
 
 __all__ = [
     "AlphaOrientations",
     "AlternatingSignMatrices",
     "DominoTilings",
     "Downsets",
+    "EdgeWeightedTilings",
     "EulerianOrientations",
     "EulerianPatch",
     "HardCore",

@@ -17,7 +17,7 @@ from gpusamp.mixing.experiments.results import Measured, unweighted
 from gpusamp.models.heights import KHeights
 from gpusamp.models.ising import Ising
 from gpusamp.models.placed import Placed
-from gpusamp.models.tilings import LozengeTilings, Tilings
+from gpusamp.models.tilings import DIRECTIONS, Tilings
 
 MAX_LEVELS = 4096
 FEW_LEVELS = 16
@@ -78,13 +78,9 @@ def tile_indicators(model: Model, xp: ModuleType) -> dict[str, TilePlaces]:
         flat = heights.reshape(len(heights), -1)
         return least ^ (xp.take(flat, left, axis=1) != xp.take(flat, right, axis=1))
 
-    pairs, ends, least = model.places()
-    first = pairs.min(axis=1)
-    level = np.equal(*(pairs // model.mask.shape[1]).T)
-    kinds = {"right": level, "down": ~level}
-    if isinstance(model, LozengeTilings):
-        kinds["left"] = np.add(*np.divmod(first, model.mask.shape[1])) % 2 == 1
-        kinds["right"], first = level & ~kinds["left"], first + kinds["left"]
+    _, ends, least = model.places()
+    directions, first = model.anchors()
+    kinds = {name: directions == kind for kind, name in enumerate(DIRECTIONS[: 2 + model.triangular])}
     return {
         direction: TilePlaces(
             partial(present, *map(xp.asarray, (*ends[chosen].T, least[chosen]))),
