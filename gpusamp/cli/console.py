@@ -25,7 +25,12 @@ BackendName = Annotated[str, typer.Option(metavar="auto|jax|numpy", help="All gi
 Force = Annotated[bool, typer.Option("--force", help="Replace output files that exist.")]
 Seed = Annotated[int | None, typer.Option(help="Fixes every bit of the result. Drawn and shown if left out.")]
 Dynamics = Annotated[
-    str, typer.Option(metavar="heat-bath|layers|walk", help="The chain. All give the same law.")
+    str | None,
+    typer.Option(
+        metavar="heat-bath|layers|walk|shuffling",
+        help="All give the same law.",
+        show_default="shuffling where that is fastest, else heat-bath",
+    ),
 ]
 EngineName = Annotated[str, typer.Option(metavar="auto|cuda|cpu|numpy", help="All give the same bits.")]
 KernelName = Annotated[

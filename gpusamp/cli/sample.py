@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -20,7 +21,7 @@ from gpusamp.cli.console import (
     say,
 )
 from gpusamp.cli.dealing import Scheduler, Shard, dealer_for
-from gpusamp.errors import InputError, check_integer
+from gpusamp.errors import InputError, TooLarge, check_integer
 from gpusamp.io.output import check_output, holds, user_path
 from gpusamp.lattice.model import Ensemble
 from gpusamp.plot.figure import FIGURE_SUFFIXES, save_figure
@@ -29,6 +30,7 @@ from gpusamp.runs.places import resumed_run
 from gpusamp.runs.samples import StoreReport, fill_store, gather
 from gpusamp.runs.store import Store
 from gpusamp.sampling.method import MAX_MARGIN, Limits
+from gpusamp.sampling.plans import SHUFFLING
 from gpusamp.sampling.run import Run
 from gpusamp.sampling.samples import Samples
 
@@ -51,7 +53,7 @@ def sample(
     ] = None,
     shard: Shard = None,
     scheduler: Scheduler = None,
-    dynamics: Dynamics = "heat-bath",
+    dynamics: Dynamics = None,
     kernel: KernelName = "auto",
     engine: EngineName = "auto",
     threads: Threads = None,
@@ -72,9 +74,12 @@ def sample(
     tiled = (store or run.window) and Chunks.of(run).tiled
     if max_margin is not None and not run.window and not tiled:
         raise InputError("--max-margin goes with --window, or with a store of samples large enough for tiles")
+    left_open = {"any_seed": seed is None, "any_kernel": kernel == "auto", "any_dynamics": dynamics is None}
     if store:
-        run = resumed_run(store, run, any_seed=seed is None, any_kernel=kernel == "auto", overwrite=force)
-    elif out:
+        run = resumed_run(store, run, **left_open, overwrite=force)
+    elif seed is not None and dynamics is None and kernel == "auto" and not force:
+        run = _as_saved(run, out, plot)
+    if out and not store:
         check_output(out, (".npz", ".zarr"), overwrite=force, stamp=run.stamp)
     if plot:
         check_output(plot, FIGURE_SUFFIXES, overwrite=force, stamp=(stamp := _first(run).stamp))
@@ -108,6 +113,23 @@ def sample(
         say(outcome)
     elif plot:
         say(f"{plot} is left to the shard that finishes last")
+
+
+def _as_saved(run: Run, out: Path | None, plot: Path | None) -> Run:
+    """`run`; or the same by heat-bath, if that is what an output holds from when it was the default."""
+
+    def is_saved(candidate: Run) -> bool:
+        stamps = (out, candidate), (plot, _first(candidate))
+        return any(path and holds(user_path(path), saved.stamp) for path, saved in stamps)
+
+    with suppress(OSError, TooLarge):
+        exists = any(path and user_path(path).is_file() for path in (out, plot))
+        if run.dynamics == SHUFFLING and exists and not is_saved(run):
+            coupled = Run.of(
+                run.model, len(run.numbers), seed=run.seed, start=run.numbers.start, dynamics="heat-bath"
+            )
+            return coupled if is_saved(coupled) else run
+    return run
 
 
 def _outcome(path: Path, stamp: str, force: bool) -> str:

@@ -90,6 +90,11 @@ class Model(Ensemble):
         return self.stencil.extremes if self.stencil else (self.system.bottom, self.system.top)
 
     @property
+    def floor(self) -> int:
+        """The least of all heights, or 0 if that is less."""
+        return min(self.stencil.span[0], 0) if self.stencil else int(self.system.bottom.min(initial=0))
+
+    @property
     def log_weights(self) -> NDArray[np.float64] | None:
         """`log q` for each site, of `shape`; None for the uniform law."""
         return None
@@ -172,6 +177,10 @@ class Weighted(Model):
     @property
     def dtype(self) -> np.dtype:
         return self.base.dtype
+
+    @property
+    def floor(self) -> int:
+        return self.base.floor
 
     @property
     def energy(self) -> Energy | None:

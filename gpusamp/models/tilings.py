@@ -65,6 +65,10 @@ class Tilings(Matchings):
         return signed_type(0, self.outline.depth if self.outline else int(self._potentials.system.top.max()))
 
     @property
+    def floor(self) -> int:
+        return 0
+
+    @property
     def weights(self) -> tuple[Floats, ...]:
         """A matrix of weights for each of the two or three `DIRECTIONS`. It repeats to cover the mask."""
         return (np.ones((1, 1)),) * (2 + self.triangular)

@@ -69,12 +69,15 @@ class Journal:
 
         If the journal has begun that work, the run takes from it the seed and kernel that the user left open.
         """
-        keys = (key for each in self._headings.values() for heading in each for key in heading["tasks"])
-        for name, kernel, seed in (key.rsplit(" ", 2) for key in keys):
+        for name, kernel, seed in self._keys():
             if name == what and (any_seed or int(seed) == run.seed) and (any_kernel or kernel == run.kernel):
                 run = replace(run, kernel=kernel, seed=int(seed))
                 break
         return run, key_of(what, run.kernel, run.seed)
+
+    def has_begun(self, what: str, seed: int | None) -> bool:
+        """Whether the journal has begun to measure `what`, with this seed if one is given."""
+        return any(name == what and seed in (None, int(own)) for name, _, own in self._keys())
 
     def name(self, what: str, run: Run, **parameters: Any) -> str:
         """A name for measuring `what` on `run`, whatever its seed and kernel. Only a file needs the hash."""
@@ -174,6 +177,11 @@ class Journal:
         """Free the memory of the results before task `stop`. They still count as finished."""
         batches = self._batches[tasks.key]
         self._batches[tasks.key] = {range(stop): {}} | {b: batches[b] for b in batches if b.stop > stop}
+
+    def _keys(self) -> Iterator[list[str]]:
+        """The name, kernel and seed of each kind of result."""
+        keys = (key for each in self._headings.values() for heading in each for key in heading["tasks"])
+        return (key.rsplit(" ", 2) for key in keys)
 
     def _files(self) -> list[Path]:
         if self.path is None:

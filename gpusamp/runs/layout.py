@@ -177,5 +177,4 @@ def _stored_type(model: Ensemble) -> np.dtype:
     """A type whose least value is no height."""
     if not isinstance(model, Model):
         return model.dtype
-    least = model.stencil.span[0] if model.stencil else int(model.system.bottom.min(initial=0))
-    return np.promote_types(model.dtype, signed_type(least - 1, 0))
+    return np.promote_types(model.dtype, signed_type(model.floor - 1, 0))

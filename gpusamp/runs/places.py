@@ -11,11 +11,14 @@ from gpusamp.runs.chunks import Chunks
 from gpusamp.runs.layout import attributes_of, foreign_files, read_attributes
 from gpusamp.runs.store import is_vacant
 from gpusamp.runs.tasks import UNFINISHED
+from gpusamp.sampling.plans import DEFAULT_DYNAMICS
 from gpusamp.sampling.run import Run
 
 
-def resumed_run(path: PathLike, run: Run, *, any_seed: bool, any_kernel: bool, overwrite: bool) -> Run:
-    """The run to write to `path`: `run`, with the seed and kernel of its store if the user left those open.
+def resumed_run(
+    path: PathLike, run: Run, *, any_seed: bool, any_kernel: bool, any_dynamics: bool, overwrite: bool
+) -> Run:
+    """The run to write to `path`: `run`, with what its store has in place of what the user left open.
 
     Whatever stands in the way is refused here, and nothing is changed.
     """
@@ -28,7 +31,8 @@ def resumed_run(path: PathLike, run: Run, *, any_seed: bool, any_kernel: bool, o
         with suppress(InputError, LookupError, TypeError, ValueError):
             found = Run.from_fields(run.model, run.window, read_attributes(place))
             seed, kernel = (found if any_seed else run).seed, (found if any_kernel else run).kernel
-            if _holds(place, like := replace(run, seed=seed, kernel=kernel)):
+            dynamics = (found if any_dynamics and found.dynamics in DEFAULT_DYNAMICS else run).dynamics
+            if _holds(place, like := replace(run, seed=seed, kernel=kernel, dynamics=dynamics)):
                 return like
         return None
 

@@ -62,7 +62,7 @@ def sample_to_store(
     seed: int | None = None,
     start: int = 0,
     window: Spans | None = None,
-    dynamics: str = "heat-bath",
+    dynamics: str | None = None,
     kernel: str = "auto",
     engine: str | Engine = "auto",
     threads: int | None = None,
@@ -76,8 +76,8 @@ def sample_to_store(
     """Write the samples of `gpusamp.sample` to the Zarr store `path`, in constant memory, or resume it.
 
     The work goes to every GPU of this machine, or to the workers of a Dask `client`. With `shard=(i, n)`,
-    only part `i` of `n` is done, counting from 0. A store that is resumed keeps its seed and its kernel. One
-    of another run is refused; with `overwrite` it is replaced, once the new run is complete.
+    only part `i` of `n` is done, counting from 0. A store that is resumed keeps its seed, dynamics and
+    kernel. One of another run is refused; with `overwrite` it is replaced, once the new run is complete.
 
     >>> import tempfile, gpusamp as gs
     >>> model = gs.KHeights(gs.torus(8, 8), k=2)
@@ -90,7 +90,8 @@ def sample_to_store(
     run = Run.of(model, count, seed=seed, start=start, dynamics=dynamics, kernel=kernel, window=window)
     dealer, limits = Dealer(run.engine_for(engine), threads, client, shard), Limits.of(max_sweeps, max_margin)
     dealer.check_shard(seed, recorded=True, overwrite=overwrite)
-    run = resumed_run(path, run, any_seed=seed is None, any_kernel=kernel == "auto", overwrite=overwrite)
+    left_open = {"any_seed": seed is None, "any_kernel": kernel == "auto", "any_dynamics": dynamics is None}
+    run = resumed_run(path, run, **left_open, overwrite=overwrite)
     return fill_store(path, run, dealer, limits, overwrite, progress)
 
 

@@ -16,7 +16,7 @@ from gpusamp.sampling.engines import get_engine
 from gpusamp.sampling.engines.base import Engine
 from gpusamp.sampling.engines.choice import choose_engine
 from gpusamp.sampling.philox import STREAM_VERSION
-from gpusamp.sampling.plans import Plan, is_version1_kernel, make_plan, version1_kernel
+from gpusamp.sampling.plans import Plan, default_dynamics, is_version1_kernel, make_plan, version1_kernel
 from gpusamp.sampling.plans.extensions import BoundingPlan
 from gpusamp.sampling.plans.planes import MAX_PLANES
 from gpusamp.seeds import check_seed, choose_seed
@@ -46,13 +46,15 @@ class Run:
         *,
         seed: int | None,
         start: int = 0,
-        dynamics: str = "heat-bath",
+        dynamics: str | None = None,
         kernel: str = "auto",
         window: Any = None,
     ) -> Run:
-        """Check a user's request, name the kernel that `auto` stands for, and draw a seed if need be."""
+        """Check a user's request, name the dynamics and the kernel if they are left open, and draw a seed."""
         if window is not None:
-            window = _check_window(model, dynamics, window)
+            window = _check_window(model, "heat-bath" if dynamics is None else dynamics, window)
+        if dynamics is None:
+            dynamics = default_dynamics(model, kernel)
         try:
             plan = _plan(model, dynamics, kernel)
         except TooLarge as error:

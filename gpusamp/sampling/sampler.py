@@ -21,8 +21,10 @@ from gpusamp.sampling.engines.base import Engine, is_sequential
 from gpusamp.sampling.engines.choice import choose_engine
 from gpusamp.sampling.method import MAX_MARGIN, Limits, Method, check_room, slices
 from gpusamp.sampling.plans.extensions import BoundingPlan
+from gpusamp.sampling.plans.shuffling import ShufflingPlan
 from gpusamp.sampling.run import Run, sample_limit, sample_numbers
 from gpusamp.sampling.samples import Samples
+from gpusamp.sampling.shuffling import Shuffling
 from gpusamp.seeds import choose_seed
 
 if TYPE_CHECKING:
@@ -38,7 +40,7 @@ def sample(
     seed: int | None = None,
     start: int = 0,
     window: Spans | None = None,
-    dynamics: str = "heat-bath",
+    dynamics: str | None = None,
     kernel: str = "auto",
     engine: str | Engine = "auto",
     threads: int | None = None,
@@ -51,7 +53,8 @@ def sample(
     Sample `i` depends on the model, `dynamics`, `kernel`, `seed` and `i`, and on nothing else. With no seed,
     one is drawn and recorded in the result. If a sample needs more than `max_sweeps`, `NotCoalesced` is
     raised. `window=(rows, cols)` keeps that part of each sample, as in `sample_window`. `threads` limits the
-    `cpu` engine, which otherwise takes every core.
+    `cpu` engine, which otherwise takes every core. With no `dynamics`, Aztec diamonds, and hexagons and
+    rectangles that are not slender, are drawn by "shuffling", and everything else by "heat-bath".
 
     >>> import gpusamp as gs
     >>> model = gs.KHeights(gs.torus(40, 40), k=2)
@@ -135,7 +138,7 @@ class Sampler:
         model: Ensemble,
         *,
         window: Spans | None = None,
-        dynamics: str = "heat-bath",
+        dynamics: str | None = None,
         kernel: str = "auto",
         engine: str | Engine = "auto",
         threads: int | None = None,
@@ -143,7 +146,7 @@ class Sampler:
         max_margin: int = MAX_MARGIN,
     ) -> None:
         run = Run.of(model, seed=0, dynamics=dynamics, kernel=kernel, window=window)
-        self.model, self.dynamics, self.kernel = model, dynamics, run.kernel
+        self.model, self.dynamics, self.kernel = model, run.dynamics, run.kernel
         self._engine, self._threads, limits = engine, threads, Limits.of(max_sweeps, max_margin)
         self.method = make_method(run, run.get_engine(engine, threads), limits)
         self._methods = {self.method.engine.name: self.method}
@@ -187,6 +190,8 @@ def make_method(run: Run, engine: Engine, limits: Limits) -> Method:
         from gpusamp.sampling.bounding import BoundingChain
 
         return BoundingChain(run, engine, limits)
+    if isinstance(run.plan, ShufflingPlan):
+        return Shuffling(run, engine, limits)
     return CouplingFromThePast(run, engine, limits)
 
 

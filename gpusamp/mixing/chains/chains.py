@@ -13,12 +13,12 @@ from scipy.sparse import csr_array
 from scipy.special import expit
 
 from gpusamp.devices import check_memory
-from gpusamp.errors import TooLarge, check_choice
+from gpusamp.errors import TooLarge
 from gpusamp.lattice.model import Model
 from gpusamp.mixing.chains.markov import MAX_DENSE, MarkovChain
 from gpusamp.mixing.chains.space import StateSpace
 from gpusamp.models.extensions import LinearExtensions
-from gpusamp.sampling.plans import DYNAMICS, Plan, PlanePlan, WalkPlan, make_plan, studied_kernel
+from gpusamp.sampling.plans import Plan, PlanePlan, WalkPlan, check_chain, make_plan, studied_kernel
 from gpusamp.sampling.plans.energies import MAX_GAIN
 from gpusamp.sampling.plans.sites import Sites
 from gpusamp.sampling.plans.sublattices import SublatticePlan
@@ -41,7 +41,7 @@ def chain(model: Model, dynamics: str = "walk", *, kernel: str = "auto") -> Mark
            [0.5, 0. , 0.5],
            [0. , 0.5, 0.5]])
     """
-    check_choice("dynamics", dynamics, DYNAMICS)
+    check_chain(dynamics)
     space = StateSpace.of(model, MAX_WALK if dynamics == "walk" else MAX_DENSE)
     plan = make_plan(model, dynamics, studied_kernel(model, dynamics, kernel))
     if len(space) == 1:

@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusamp.sampling.engines.shuffler import Shuffler
 from gpusamp.sampling.plans import Plan
 
 LOWER, UPPER = 0, 1
@@ -76,6 +77,8 @@ class Engine(ABC):
     name: str
     kernels: ClassVar[Mapping[str, type[Kernel]]]
     """The kernel class for each plan, by the plan's name."""
+    shuffler: ClassVar[type[Shuffler]]
+    """The steps of domino shuffling, which has no chains and so is no `Kernel`."""
     xp: ModuleType
     """NumPy or CuPy, whichever makes arrays on the device."""
     width: int

@@ -11,12 +11,16 @@ from gpusamp.sampling.plans.energies import EnergyPlan, EnergyWalkPlan
 from gpusamp.sampling.plans.hexagon import HexagonParityPlan, HexagonStencilPlan, hexagon_if_faster
 from gpusamp.sampling.plans.mod4 import Mod4Plan
 from gpusamp.sampling.plans.planes import PlanePlan
+from gpusamp.sampling.plans.shuffling import SHUFFLING, ShufflingPlan
 from gpusamp.sampling.plans.six_vertex import SixVertexPlan
 from gpusamp.sampling.plans.stencil import StencilPlan
 from gpusamp.sampling.plans.sublattices import SublatticePlan
 from gpusamp.sampling.plans.tables import IntegerPlan, ParityPlan, WalkPlan
 
 DYNAMICS = ("heat-bath", "layers", "walk")
+"""Those that are Markov chains, for coupling from the past and for experiments."""
+DEFAULT_DYNAMICS = ("heat-bath", SHUFFLING)
+"""What a request that names none may get. One that resumes a run keeps whichever began it."""
 PLANS: dict[str, type[Plan]] = {
     plan.name: plan
     for plan in (
@@ -50,8 +54,13 @@ def make_plan(model: Model, dynamics: str, kernel: str = "auto") -> Plan:
     ('planes', 'integers')
     """
     check_model(model)
-    check_choice("dynamics", dynamics, DYNAMICS)
-    check_choice("kernel", kernel, ("auto", *KERNELS))
+    check_choice("dynamics", dynamics, (*DYNAMICS, SHUFFLING))
+    check_choice("kernel", kernel, ("auto", *KERNELS, SHUFFLING))
+    if SHUFFLING in (dynamics, kernel):
+        check_choice("the kernel of shuffling", kernel, ("auto", SHUFFLING))
+        if obstacle := ShufflingPlan.obstacle(model, dynamics):
+            raise InputError(obstacle)
+        return ShufflingPlan.make(model, dynamics)
     if kernel == "auto":
         kernel = auto_kernel(model, dynamics)
     if obstacle := PLANS[kernel].obstacle(model, dynamics):
@@ -68,6 +77,22 @@ def _can_run(plan: type[Plan], model: Model, dynamics: str) -> bool:
         return not plan.obstacle(model, dynamics)
     except TooLarge:  # it needs tables that do not fit
         return False
+
+
+def default_dynamics(model: object, kernel: str) -> str:
+    """The dynamics of a request that names none: shuffling where it is fastest and the kernel allows."""
+    shuffles = kernel == SHUFFLING or (kernel == "auto" and ShufflingPlan.is_fastest(model))
+    return SHUFFLING if shuffles else "heat-bath"
+
+
+def check_chain(dynamics: str) -> None:
+    """Refuse a dynamics that is no Markov chain on the model."""
+    if dynamics == SHUFFLING:
+        raise InputError(
+            "shuffling builds a tiling in one pass and is no Markov chain, so it has no sweeps to study; "
+            f"take one of {', '.join(DYNAMICS)}"
+        )
+    check_choice("dynamics", dynamics, DYNAMICS)
 
 
 def auto_kernel(model: Model, dynamics: str) -> str:
@@ -91,7 +116,7 @@ def auto_kernel(model: Model, dynamics: str) -> str:
 def studied_kernel(model: Model, dynamics: str, kernel: str) -> str:
     """The kernel for an experiment on the chain itself. There `auto` must move the model's own sites."""
     check_model(model)
-    check_choice("dynamics", dynamics, DYNAMICS)
+    check_chain(dynamics)
     is_other_chain = kernel == "auto" and dynamics != "walk" and hexagon_if_faster(model)
     return version1_kernel(model, dynamics) if is_other_chain else kernel
 

@@ -53,20 +53,29 @@ class Corners(Sites):
         return levels
 
     def heights(self, xp: ModuleType, levels: Any) -> Any:
-        x, y = np.indices(self.site.shape) - (self.height - 1)
-        lowest = np.maximum(-np.minimum(x, y), 0).astype(self.bottom.dtype)  # the k of a corner's first cube
-        # The samples go along the last axis, so that the slices of a small box are still long runs.
-        tops = xp.take(levels.T.astype(self.bottom.dtype, order="C"), xp.asarray(self.site), axis=0)
-        tops += xp.asarray(lowest[..., None])
-        stacks = xp.zeros((*self.bottom.shape, len(levels)), self.bottom.dtype)
-        for k in range(self.height):
-            stacks += tops[self._layer(k)] > k
-        return stacks.transpose(2, 0, 1).copy()
+        return stacks_of(xp, levels, self.site, self.height, self.bottom.dtype)
 
     def _layer(self, k: int) -> tuple[slice, ...]:
-        """The part of `site` at which the cubes (i, j, k) are."""
-        first = self.height - 1 - k
-        return tuple(slice(first, first + side) for side in self.bottom.shape)
+        return cube_layer(k, self.height, self.bottom.shape)
+
+
+def stacks_of(xp: ModuleType, levels: Any, site: NDArray[np.int64], height: int, dtype: np.dtype) -> Any:
+    """The plane partitions of (samples, sites) `levels`, where `site` and `height` are as in `Corners`."""
+    x, y = np.indices(site.shape) - (height - 1)
+    lowest = np.maximum(-np.minimum(x, y), 0).astype(dtype)  # the k of a corner's first cube
+    # The samples go along the last axis, so that the slices of a small box are still long runs.
+    tops = xp.take(levels.T.astype(dtype, order="C"), xp.asarray(site), axis=0)
+    tops += xp.asarray(lowest[..., None])
+    shape = tuple(side - height + 1 for side in site.shape)
+    stacks = xp.zeros((*shape, len(levels)), dtype)
+    for k in range(height):
+        stacks += tops[cube_layer(k, height, shape)] > k
+    return stacks.transpose(2, 0, 1).copy()
+
+
+def cube_layer(k: int, height: int, shape: tuple[int, ...]) -> tuple[slice, ...]:
+    """The part of a table of corners at which the cubes (i, j, k) are, in a box of `shape` and `height`."""
+    return tuple(slice(height - 1 - k, height - 1 - k + side) for side in shape)
 
 
 class HexagonPlan(ParityPlan):
@@ -76,7 +85,7 @@ class HexagonPlan(ParityPlan):
     def obstacle(cls, model: Model, dynamics: str) -> str | None:
         if not (box := _box(model)) or not box.c:
             return "it needs the plane partitions of a box that has room for a cube"
-        if not _weighs_diagonals(model):
+        if not weighs_diagonals(model.log_weights):
             return "it needs weights that are the same along each diagonal, q[i, j] = q[i + 1, j + 1]"
         return super().obstacle(box.hexagon, dynamics)
 
@@ -100,7 +109,7 @@ def hexagon_if_faster(model: Model) -> Model | None:
 
     Either takes about as many sweeps as the square of its longest side. So the stacks win in a tall box.
     """
-    if not (box := _box(model)) or box.c < 2 or not _weighs_diagonals(model):
+    if not (box := _box(model)) or box.c < 2 or not weighs_diagonals(model.log_weights):
         return None
     a, b, c = box.a, box.b, box.c
     corner_moves, stack_moves = (a * b + b * c + c * a) * max(a, b, c) ** 2, a * b * max(a, b) ** 2
@@ -114,7 +123,6 @@ def _box(model: Model) -> PlanePartitions | None:
     return model if isinstance(model, PlanePartitions) else None
 
 
-def _weighs_diagonals(model: Model) -> bool:
+def weighs_diagonals(weights: NDArray[np.float64] | None) -> bool:
     """Whether the cubes that share a corner of the hexagon all have the same weight."""
-    logs = model.log_weights
-    return logs is None or np.array_equal(logs[1:, 1:], logs[:-1, :-1])
+    return weights is None or np.array_equal(weights[1:, 1:], weights[:-1, :-1])

@@ -14,6 +14,7 @@ from gpusamp.sampling.engines.cpu import (
     mod4,
     parity,
     planes,
+    shuffling,
     six_vertex,
     stencil,
     sublattices,
@@ -37,6 +38,7 @@ class CpuEngine(Engine):
         "energies": energies.EnergyKernel,
         "energy-walk": energies.EnergyWalkKernel,
     }
+    shuffler = shuffling.CpuShuffler
     xp = np
     working_bytes = 2**26
     first_seconds_per_byte = 2e-9  # slower than most kernels, and yet a small call is a single slice

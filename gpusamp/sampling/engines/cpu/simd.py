@@ -112,6 +112,7 @@ for _operation, _in_place, _name in (
 ):
     _define(_operation, _instruction(_name))
     _define(_in_place, _instruction(_name))
+_define(operator.truediv, _instruction("div"))  # of floats only
 for _operation, _name in ((operator.lt, "<"), (operator.le, "<="), (operator.gt, ">"), (operator.ne, "!=")):
     _define(_operation, _compare(_name), boolean=True)
 
@@ -260,6 +261,17 @@ def convert(_: Any, vector: Any, dtype: Any) -> Any:
         return (builder.zext if result.dtype.bitwidth > vector.dtype.bitwidth else builder.trunc)(
             args[0], target
         )
+
+    return result(vector, dtype), emit
+
+
+@intrinsic
+def truncate(_: Any, vector: Any, dtype: Any) -> Any:
+    """Each lane of floats, rounded towards zero, as the signed integer `dtype`. It must be in range."""
+    result = Vector(dtype.instance_type, vector.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fptosi(args[0], context.get_value_type(result))
 
     return result(vector, dtype), emit
 

@@ -11,6 +11,7 @@ from gpusamp.sampling.engines.cuda import (
     mod4,
     parity,
     planes,
+    shuffling,
     six_vertex,
     stencil,
     sublattices,
@@ -37,6 +38,7 @@ class CudaEngine(Engine):
         "energies": energies.EnergyKernel,
         "energy-walk": energies.EnergyWalkKernel,
     }
+    shuffler = shuffling.CudaShuffler
 
     def __init__(self, gpu: Gpu) -> None:
         self.gpu, self.xp = gpu, gpu.xp

@@ -24,35 +24,14 @@ DIFFER_WORDS = 4
 """Words with a bit for each sample of a group, set if its chains differ."""
 
 
-class DeviceKernel(Kernel):
-    """The state is (group, words). Each subclass runs a rule of the .cu files, on tables that it uploads."""
+class Launcher:
+    """Launches the functions of one `module` on the GPU of an engine."""
 
     module: Module
-    tables: NDArray
-    phases: int
-    items: int
-    """The most pieces of work in one phase of one group."""
-    one_item_each = False
-    """Whether each of those pieces needs a thread of its own."""
-    words: int
-    """The words of one group's state."""
-    whole: tuple[int, ...] = (0,) * 10
-    """The two spans of the tile that is all of a group. A table of edges has no use for them."""
 
-    def __init__(self, plan: Plan, engine: CudaEngine) -> None:
-        super().__init__(plan, engine)
+    def __init__(self, engine: CudaEngine) -> None:
         self.gpu, self.xp = engine.gpu, engine.xp
         self._uploads: list[Any] = []
-        self._extremes = None
-        self.prepare()
-
-    @abstractmethod
-    def prepare(self) -> None:
-        """Upload the plan's `tables`, and set `phases`, `items` and `words`."""
-
-    @abstractmethod
-    def pack(self, heights: NDArray | None) -> NDArray:
-        """One group's state, on the host."""
 
     def upload(self, table: NDArray) -> Any:
         """A copy on the device, which lives as long as the kernel."""
@@ -75,6 +54,35 @@ class DeviceKernel(Kernel):
         """Run a kernel on at least this many threads."""
         if threads:
             load(self.gpu, self.module, kernel)((-(-threads // THREADS),), (THREADS,), args)
+
+
+class DeviceKernel(Kernel, Launcher):
+    """The state is (group, words). Each subclass runs a rule of the .cu files, on tables that it uploads."""
+
+    tables: NDArray
+    phases: int
+    items: int
+    """The most pieces of work in one phase of one group."""
+    one_item_each = False
+    """Whether each of those pieces needs a thread of its own."""
+    words: int
+    """The words of one group's state."""
+    whole: tuple[int, ...] = (0,) * 10
+    """The two spans of the tile that is all of a group. A table of edges has no use for them."""
+
+    def __init__(self, plan: Plan, engine: CudaEngine) -> None:
+        Kernel.__init__(self, plan, engine)
+        Launcher.__init__(self, engine)
+        self._extremes = None
+        self.prepare()
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Upload the plan's `tables`, and set `phases`, `items` and `words`."""
+
+    @abstractmethod
+    def pack(self, heights: NDArray | None) -> NDArray:
+        """One group's state, on the host."""
 
     def start(self, groups: int, heights: NDArray | None) -> Any:
         state = self.xp.empty((groups, self.words), np.int32)

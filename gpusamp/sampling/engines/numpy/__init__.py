@@ -11,6 +11,7 @@ from gpusamp.sampling.engines.numpy import (
     mod4,
     parity,
     planes,
+    shuffling,
     six_vertex,
     stencil,
     sublattices,
@@ -34,6 +35,7 @@ class NumpyEngine(Engine):
         "energies": energies.EnergyKernel,
         "energy-walk": energies.EnergyWalkKernel,
     }
+    shuffler = shuffling.NumpyShuffler
     xp = np
     width = 16
     working_bytes = 2**21  # its temporaries are some hundred times the packed state that this measures

@@ -1,0 +1,180 @@
+"""The plan of domino shuffling: the diamond that holds the model, its coins, and how heights are read off."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpusamp.geometry.outlines import Hexagon, Rectangle
+from gpusamp.lattice.model import Model, Weighted
+from gpusamp.models.partitions import PlanePartitions
+from gpusamp.models.tilings import Tilings
+from gpusamp.sampling.philox import Purpose
+from gpusamp.sampling.plans.base import Plan
+from gpusamp.sampling.plans.embedding import Embedding
+from gpusamp.sampling.plans.hexagon import cube_layer, stacks_of, weighs_diagonals
+
+SHUFFLING = "shuffling"
+APPLIES = (
+    "shuffling needs the domino tilings of an Aztec diamond or a rectangle, the lozenge tilings of a "
+    "hexagon, or plane partitions"
+)
+REMEDY = "take heat-bath, or name no dynamics"
+MAX_PERIOD = 64
+"""Weights with a longer period are renewed as a table, by the engine."""
+WORD = 32
+"""Fair coins, and the tilings of the fast engines, come in words of so many blocks of a row."""
+DIGITS_PER_BLOCK = 8
+"""A block of random bits has the first 16 binary digits of so many biased coins."""
+COUPLING_COST = 16
+"""Coupling from the past costs about cells * width^2 times this, where shuffling costs order^3; measured."""
+
+
+class Reading(NamedTuple):
+    """How to read heights off a tiling of the diamond, along each row r of the model's corners.
+
+    The step from corner t to t + 1, for t in `range(*spans[r])`, is the upper side of a cell (r, c) of the
+    mask: c is t, or for triangles whichever of 2t and 2t + 1 makes r + c odd. A domino across that side adds
+    1 to the height if r + c is odd, and -1 if not. One in the least tiling does the opposite; it is there if
+    `least`, its height function, changes by more than 1.
+    """
+
+    spans: NDArray[np.int32]
+    least: NDArray
+    stride: int
+    """2 for triangles, and otherwise 1."""
+    top: int
+    left: int
+
+
+@dataclass(frozen=True, eq=False)
+class ShufflingPlan(Plan):
+    """Shuffling for `model`, whose tilings lie in a diamond as `embedding` says."""
+
+    model: Model
+    embedding: Embedding
+
+    name = SHUFFLING
+    purpose = Purpose.SHUFFLING
+
+    @classmethod
+    def obstacle(cls, model: Any, dynamics: str) -> str | None:
+        if dynamics != SHUFFLING:
+            return f"the kernel shuffling runs only the dynamics shuffling, not {dynamics}"
+        base = _unweighted(model)
+        if isinstance(base, PlanePartitions) and base.c:
+            if not all(weighs_diagonals(np.broadcast_to(q, base.shape)) for q in _site_weights(model)):
+                return f"shuffling needs weights with q[i, j] = q[i + 1, j + 1]; {REMEDY}"
+        elif not (isinstance(base, Tilings) and base.outline):
+            return f"{APPLIES}; for {model}, {REMEDY}"
+        embedding = _embed(model)
+        if embedding.epsilon * (embedding.most_zeros + 1) >= 2**63:
+            return f"at this size, shuffling cannot tell weights so far apart from zeros; {REMEDY}"
+        return None
+
+    @classmethod
+    def is_fastest(cls, model: Any) -> bool:
+        """Whether shuffling applies, and the region is not so slender that coupling from the past wins."""
+        base = _unweighted(model)
+        if isinstance(base, PlanePartitions):
+            outline: Any = Hexagon(base.a, base.b, base.c)
+        else:
+            outline = base.outline if isinstance(base, Tilings) else None
+        match outline:
+            case Rectangle(rows, cols):
+                order, cells, width = (rows + cols) / 2, rows * cols, min(rows, cols)
+            case Hexagon(a, b, c):
+                order, cells, width = a + b + c, 2 * (a * b + b * c + c * a), a + b + c - max(a, b, c)
+            case _:
+                order = cells = width = 0
+        return order**3 <= COUPLING_COST * cells * width**2 and not cls.obstacle(model, SHUFFLING)
+
+    @classmethod
+    def make(cls, model: Model, dynamics: str) -> ShufflingPlan:
+        return cls(model, _embed(model))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.model.shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.model.dtype
+
+    @property
+    def order(self) -> int:
+        return self.embedding.order
+
+    @property
+    def places(self) -> int:
+        return self.order * -(-self.order // DIGITS_PER_BLOCK) + self.order
+
+    @property
+    def group_bytes(self) -> int:
+        return (self.order + 16) * (self.order + WORD) + 2 * math.prod(self.embedding.tilings.shape)
+
+    @property
+    def is_periodic(self) -> bool:
+        """Whether one short period of the chances stands for each order, so that there is no table."""
+        return self.embedding.period < min(self.order, MAX_PERIOD + 1)
+
+    @cached_property
+    def is_fair(self) -> bool:
+        """Whether the model is a diamond whose weights are single numbers, and equal for all dominoes."""
+        embedding = self.embedding
+        if not embedding.is_whole or embedding.has_zeros:
+            return False
+        right, down = embedding.tilings.weights
+        is_plain = right.size == down.size == 1 and all((q == 1).all() for q in embedding.site_weights)
+        return is_plain and right.item() == down.item()
+
+    def reading(self) -> Reading:
+        tilings = self.embedding.tilings
+        mask, stride = tilings.mask, 1 + tilings.triangular
+        first, stop = mask.argmax(axis=1), mask.shape[1] - mask[:, ::-1].argmax(axis=1)
+        shared = np.column_stack([np.maximum(first[:-1], first[1:]), np.minimum(stop[:-1], stop[1:])])
+        spans = np.zeros((len(mask) + 1, 2), np.int32)
+        spans[1:-1] = (shared + (stride - 1) * (np.arange(1, len(mask))[:, None] % 2)) // stride
+        return Reading(spans, tilings.least_height_function, stride, self.embedding.top, self.embedding.left)
+
+    @property
+    def box(self) -> PlanePartitions | None:
+        """The plane partitions that the model is, apart from its weights."""
+        base = _unweighted(self.model)
+        return base if isinstance(base, PlanePartitions) else None
+
+    def stacks(self, xp: ModuleType, heights: Any) -> Any:
+        """The plane partitions that a batch of heights of their hexagon show."""
+        assert self.box
+        return stacks_of(xp, heights.reshape(len(heights), -1), self.box.corners(), self.box.c, self.dtype)
+
+
+def _unweighted(model: Any) -> Any:
+    return _unweighted(model.base) if isinstance(model, Weighted) else model
+
+
+def _site_weights(model: Model) -> tuple[NDArray[np.float64], ...]:
+    return (*_site_weights(model.base), np.asarray(model.q)) if isinstance(model, Weighted) else ()
+
+
+def _embed(model: Model) -> Embedding:
+    base, weights = _unweighted(model), _site_weights(model)
+    if isinstance(base, PlanePartitions):
+        return Embedding.of(base.hexagon, tuple(_on_hexagon(base, q) for q in weights))
+    return Embedding.of(base, weights)
+
+
+def _on_hexagon(box: PlanePartitions, q: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The weight of the cubes that hide each other at each corner of the hexagon."""
+    if q.size == 1:
+        return q
+    corners, weights = box.corners(), np.ones(box.hexagon.shape)
+    for k in range(box.c):
+        weights.flat[corners[cube_layer(k, box.c, box.shape)]] = np.broadcast_to(q, box.shape)
+    return weights
