@@ -72,7 +72,7 @@ def test_an_experiment_counts_the_updates_of_the_hexagon():
 
 def test_experiments_stay_on_the_stacks_unless_a_kernel_is_named():
     model = gs.PlanePartitions(2, 2, 2)
-    assert gs.sample(model, seed=1).kernel == "hexagon-parity"
+    assert gs.sample(model, seed=1, dynamics="heat-bath").kernel == "hexagon-parity"
     results = (
         mixing.coalescence_times(model, 1),
         mixing.gap_curve(model, 1, 1),

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.geometry.outlines import Hexagon, Rectangle
+from gpusamp.geometry.outlines import Rectangle
 from gpusamp.lattice.model import Model, Weighted
 from gpusamp.models.partitions import PlanePartitions
 from gpusamp.models.tilings import Tilings
@@ -32,8 +32,9 @@ WORD = 32
 """Fair coins, and the tilings of the fast engines, come in words of so many blocks of a row."""
 DIGITS_PER_BLOCK = 8
 """A block of random bits has the first 16 binary digits of so many biased coins."""
-COUPLING_COST = 16
-"""Coupling from the past costs about cells * width^2 times this, where shuffling costs order^3; measured."""
+RECTANGLE_COST, STACK_COST = 2.5, 16
+"""Where shuffling costs order^3, coupling from the past costs about so many times a rectangle's cells *
+width^2, or a box's stacks * length^2. Both are near the break-even points of benchmarks/shuffling.py."""
 
 
 class Reading(NamedTuple):
@@ -81,19 +82,16 @@ class ShufflingPlan(Plan):
     @classmethod
     def is_fastest(cls, model: Any) -> bool:
         """Whether shuffling applies, and the region is not so slender that coupling from the past wins."""
-        base = _unweighted(model)
-        if isinstance(base, PlanePartitions):
-            outline: Any = Hexagon(base.a, base.b, base.c)
-        else:
-            outline = base.outline if isinstance(base, Tilings) else None
-        match outline:
-            case Rectangle(rows, cols):
-                order, cells, width = (rows + cols) / 2, rows * cols, min(rows, cols)
-            case Hexagon(a, b, c):
-                order, cells, width = a + b + c, 2 * (a * b + b * c + c * a), a + b + c - max(a, b, c)
-            case _:
-                order = cells = width = 0
-        return order**3 <= COUPLING_COST * cells * width**2 and not cls.obstacle(model, SHUFFLING)
+        base, pays = _unweighted(model), True
+        if isinstance(base, PlanePartitions):  # its stacks meet as soon in a tall box as in a low one
+            a, b, c = base.a, base.b, base.c
+            pays = (a + b + c - 1) ** 3 <= STACK_COST * a * b * max(a, b) ** 2
+        elif isinstance(base, Tilings) and isinstance(base.outline, Rectangle):
+            pays = (
+                Embedding.of(base, ()).order ** 3
+                <= RECTANGLE_COST * base.mask.size * min(base.mask.shape) ** 2
+            )
+        return pays and not cls.obstacle(model, SHUFFLING)
 
     @classmethod
     def make(cls, model: Model, dynamics: str) -> ShufflingPlan:
