@@ -70,7 +70,11 @@ def lattices(size: Size) -> None:
             count, speed = sampling_rate(model := build(), size)
             yield [model, f"{count:,}", f"{speed:,.2f}"]
         model = gs.LozengeTilings.hexagon(*[size(200)] * 3)  # the first row has compiled its kernel
-        once = seconds(lambda: gs.sample(model, seed=1, engine="cuda").to_numpy(), repeats=1, warm=False)
+        once = seconds(
+            lambda: gs.sample(model, seed=1, dynamics="heat-bath", engine="cuda").to_numpy(),
+            repeats=1,
+            warm=False,
+        )
         yield [model, 1, f"{1 / once:.3g}"]
 
     print_table(["model", "batch", "samples/s"], rows())

@@ -26,7 +26,7 @@ def per_sample(build, count: int, repeats: int = 5) -> float:
     seeds = itertools.count()
 
     def draw() -> None:
-        gs.sample(build(), count, seed=next(seeds), engine="cpu")
+        gs.sample(build(), count, seed=next(seeds), dynamics="heat-bath", engine="cpu")
 
     return seconds(draw, repeats, warm=repeats > 1) / count
 

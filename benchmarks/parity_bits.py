@@ -25,13 +25,13 @@ def ice(order: int, c: float) -> tuple[Model, Model]:
 
 def seconds(model: Model, count: int, seed: int) -> float:
     start = time.process_time()
-    gs.sample(model, count, seed=seed, engine="cpu", threads=1)
+    gs.sample(model, count, seed=seed, dynamics="heat-bath", engine="cpu", threads=1)
     return time.process_time() - start
 
 
 def row(model: Model, plain: Model, count: int) -> list[object]:
     """The two take turns, over the same seeds."""
-    kernel = gs.sample(model, seed=0, engine="cpu").kernel
+    kernel = gs.sample(model, seed=0, dynamics="heat-bath", engine="cpu").kernel
     seconds(plain, 1, 0)
     times = [(seconds(model, count, seed), seconds(plain, count, seed)) for seed in SEEDS]
     own, other = (1e3 * sum(column) / len(SEEDS) for column in zip(*times, strict=True))

@@ -20,8 +20,8 @@ from numpy.typing import ArrayLike, NDArray
 
 NEGLIGIBLE = 64
 """A term that is smaller than another by more binary digits than this counts as zero in their sum."""
-SLACK = 8
-"""Spare columns of `Faces`, so that a vector may run past the end of a row."""
+SLACK = 16
+"""Spare columns of `Faces`, so that vectors may run past the end of a row."""
 
 
 class Scaled(NamedTuple):

@@ -39,8 +39,6 @@ SHARING = 64
 """So many samples share one renewal, if their coins fit. It then takes about a tenth of their time."""
 PART_SHARE = 16
 """The tilings of one part take this fraction of the engine's working memory, to stay in a cache."""
-SETUP_BYTES = 120
-"""For each block, while the face weights are worked out on the host; measured."""
 
 
 class Shuffling(Method):
@@ -65,7 +63,7 @@ class Shuffling(Method):
                 self._shuffle(self.kernel, out[part], samples[part], seed, report)
             return
         alone, done = copy(self.kernel), np.zeros(len(parts))
-        alone.threads, _ = 1, self._weights
+        alone.threads, _ = 1, self.weights
 
         def work(number: int, stop: NDArray[np.bool_]) -> None:
             def report(steps: float, total: float) -> None:
@@ -87,14 +85,11 @@ class Shuffling(Method):
             nonlocal done
             progress(done := done + order * order, total)
 
-        def toss(order: int, chances: Any) -> Any:
-            return kernel.toss(order, chances, samples, seed)
-
         orders = range(1, n + 1)
         if self.has_table:
-            coins = self._renewed(kernel, stretches, toss, count)
+            coins = self._renewed(kernel, stretches, samples, seed, count)
         else:
-            coins = (toss(order, self._periodic(order)) for order in orders)
+            coins = (kernel.toss(order, self._periodic(order), samples, seed) for order in orders)
         state = kernel.start(len(samples))
         for order, tossed in zip(orders, coins, strict=True):
             state = kernel.grow(state, order, tossed)
@@ -105,31 +100,35 @@ class Shuffling(Method):
         self._write(kernel, state, out)
 
     def _renewed(
-        self, kernel: Shuffler, stretches: list[range], toss: Callable[..., Any], count: Callable[[int], None]
+        self,
+        kernel: Shuffler,
+        stretches: list[range],
+        samples: range,
+        seed: int,
+        count: Callable[[int], None],
     ) -> Iterator[Any]:
         """The coins of the orders 1, 2, ..., from a table of weights."""
-        chances = self.engine.xp.zeros((self.plan.order, self.plan.order + WORD))
 
-        def descend(faces: Faces, orders: range) -> Iterator[int]:
-            for order in orders:
-                kernel.renew(faces, chances)
-                faces.shrink()
-                count(order)
-                yield order
+        def descend(faces: Faces, orders: range, samples: range) -> list[Any]:
+            coins: list[Any] = []
+            while len(coins) < len(orders):
+                for tossed in kernel.descend(faces, len(orders) - len(coins), samples, seed):
+                    count(orders[len(coins)])
+                    coins.append(tossed)
+            return coins
 
-        checkpoints = [self._weights.copy()]
+        checkpoints = [self.weights]
         for orders in stretches[:-1]:
-            faces = checkpoints[-1].copy()
-            list(descend(faces, orders))
-            checkpoints.append(faces.copy())
-            del faces
+            checkpoints.append(checkpoints[-1].copy())
+            descend(checkpoints[-1], orders, samples[:0])
+            checkpoints[-1] = checkpoints[-1].copy()  # which is smaller
         for orders in reversed(stretches):
-            coins = [toss(order, chances) for order in descend(checkpoints.pop(), orders)]
+            coins = descend(checkpoints.pop().copy(), orders, samples)
             while coins:
                 yield coins.pop()
 
     @cached_property
-    def _weights(self) -> Any:
+    def weights(self) -> Any:
         """On the device: the `Faces` of a table, the chances of one period at each order, or None if fair."""
         if self.plan.is_fair:
             return None
@@ -142,7 +141,7 @@ class Shuffling(Method):
         return xp.asarray(chances.take(np.arange(period + WORD) % period, axis=2))
 
     def _periodic(self, order: int) -> Any:
-        return None if self.plan.is_fair else self._weights[order - 1]
+        return None if self.plan.is_fair else self.weights[order - 1]
 
     def _write(self, kernel: Shuffler, state: Any, out: Any) -> None:
         if not self.plan.box:
@@ -176,9 +175,11 @@ class Shuffling(Method):
         period, needed = plan.embedding.period, 2 * plan.group_bytes
         what, remedy = f"shuffling a diamond of order {plan.order:,}", "take a smaller region"
         if self.has_table:
-            tables = 2 * Faces.bytes_for(plan.order) + sum(Faces.bytes_for(top) for top, *_ in stretches)
+            tables = 3 * Faces.bytes_for(plan.order) // 2 + sum(
+                Faces.bytes_for(each[0]) for each in stretches
+            )
             needed += tables + int(self._coin_bytes(1) / len(stretches))
-            check_memory(what, SETUP_BYTES * plan.order**2, remedy)
+            check_memory(what, 3 * Faces.bytes_for(plan.order), remedy)  # the host works out the weights
         elif not plan.is_fair:
             needed += 8 * plan.order * period * (2 * period + WORD)
         check_memory(what, needed, remedy, self.engine.free_bytes())

@@ -50,7 +50,8 @@ def law_p_value(model, heights, weights):
 
 
 def check_law(model, weights, seed=1):
-    """Samples follow the law, in a run in which the rarest object is expected 100 times."""
+    """The default and heat-bath follow the law, in runs where the rarest object is expected 100 times."""
     count = round(100 * sum(weights.values()) / min(weights.values()))
-    heights = gs.sample(model, count, seed=seed).to_numpy()
-    assert law_p_value(model, heights, weights) > SIGNIFICANCE
+    for dynamics in {gs.Sampler(model).dynamics, "heat-bath"}:
+        heights = gs.sample(model, count, seed=seed, dynamics=dynamics).to_numpy()
+        assert law_p_value(model, heights, weights) > SIGNIFICANCE

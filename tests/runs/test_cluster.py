@@ -82,6 +82,14 @@ def test_statistics_and_estimates_are_the_same_on_a_cluster(client):
     assert gs.estimate_count(model, client=client, **options) == gs.estimate_count(model, **options)
 
 
+def test_a_cluster_shuffles_the_same_tilings(client, tmp_path):
+    model = gs.LozengeTilings.hexagon(3, 4, 5).weighted(0.8)
+    assert (
+        gs.sample_to_store(model, tmp_path / "run.zarr", 6, seed=1, engine="numpy", client=client).drawn == 6
+    )
+    assert (gs.load(tmp_path / "run.zarr").heights == gs.sample(model, 6, seed=1).heights).all()
+
+
 def test_workers_stop_when_their_command_is_killed(client):
     job = "-m gpusamp mix heights --torus 64 --k 30 --engine numpy --scheduler"  # this would take years
     with subprocess.Popen([sys.executable, *job.split(), client.scheduler.address]) as process:

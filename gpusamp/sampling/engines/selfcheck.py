@@ -7,20 +7,26 @@ import numpy as np
 from gpusamp.devices import to_host
 from gpusamp.geometry.meshes import triangular_torus
 from gpusamp.lattice.grid import Grid, grid, torus
+from gpusamp.lattice.model import Model
 from gpusamp.lattice.system import HeightSystem
 from gpusamp.models.heights import KHeights
 from gpusamp.models.six_vertex import SixVertex
 from gpusamp.models.surfaces import Surface
+from gpusamp.models.tilings import DominoTilings, LozengeTilings
 from gpusamp.sampling.chains import Chains, Runner
 from gpusamp.sampling.engines import get_engine
 from gpusamp.sampling.engines.base import LOWER, UPPER, Engine
 from gpusamp.sampling.plans import Plan, PlanePlan, SublatticePlan, make_plan
+from gpusamp.sampling.sampler import sample
 
 
 def wrong_kernels(engine: Engine) -> list[str]:
-    """The kernels whose chains, after a few sweeps, differ from those of the NumPy engine."""
+    """The kernels whose chains after a few sweeps, or whose tilings, differ from the NumPy engine's."""
     reference = get_engine("numpy")
-    return [name for name, plan in _plans() if _trace(plan, engine) != _trace(plan, reference)]
+    wrong = [name for name, plan in _plans() if _trace(plan, engine) != _trace(plan, reference)]
+    return wrong + [
+        name for name, model in _tilings() if _shuffled(model, engine) != _shuffled(model, reference)
+    ]
 
 
 def _plans() -> Iterator[tuple[str, Plan]]:
@@ -41,6 +47,19 @@ def _plans() -> Iterator[tuple[str, Plan]]:
     gaussian = Surface(grid(7, 7), 0.3 * np.arange(16) ** 2, boundary=0).weighted(0.7)
     for dynamics, kernel in ("heat-bath", "energies"), ("walk", "energy-walk"):
         yield kernel, make_plan(gaussian, dynamics, kernel)
+
+
+def _tilings() -> Iterator[tuple[str, Model]]:
+    yield "shuffling", DominoTilings.aztec_diamond(35)
+    yield "shuffling with weights", LozengeTilings.hexagon(11, 12, 13).weighted(0.9)
+
+
+def _shuffled(model: Model, engine: Engine) -> bytes:
+    return (
+        sample(model, 2, seed=2**63 + 1, start=2**33, dynamics="shuffling", engine=engine)
+        .to_numpy()
+        .tobytes()
+    )
 
 
 def _ordered(shape: Grid, top: int) -> HeightSystem:

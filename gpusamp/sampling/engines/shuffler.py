@@ -1,4 +1,4 @@
-"""What domino shuffling asks of an engine: four steps, each on one order of the diamond."""
+"""What domino shuffling asks of an engine: a few steps, each on one order of the diamond."""
 
 from __future__ import annotations
 
@@ -38,6 +38,17 @@ class Shuffler(ABC):
 
         `chances` is (p, p + WORD). Block (i, j) has entry (i % p, j % p), which is also (i % p, j % p + p).
         """
+
+    def descend(self, faces: Faces, most: int, samples: range, seed: int) -> list[Any]:
+        """Take `faces` down by at least one order and at `most` so many, and return the coins of each.
+
+        With no `samples`, this only renews.
+        """
+        order, side = faces.order, -(-faces.order // WORD) * WORD  # few sizes, so that memory is reused
+        chances = self.engine.xp.zeros((side, side + WORD))
+        self.renew(faces, chances)
+        faces.shrink()
+        return [self.toss(order, chances, samples, seed) if samples else None]
 
     @abstractmethod
     def start(self, count: int) -> Any:

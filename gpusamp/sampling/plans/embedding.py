@@ -11,8 +11,11 @@ between the blocks is the next corner down.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import product
+from typing import TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -26,6 +29,13 @@ NORTH, EAST, WEST, SOUTH = range(4)
 """The four dominoes of a block, by the side on which they lie."""
 FIRST_CELLS = {NORTH: (-1, -1), EAST: (-1, 0), WEST: (-1, -1), SOUTH: (0, -1)}
 """The upper or left square of each, as seen from the corner in the middle of the block."""
+MAX_PERIOD = 64
+"""The chances of a period are kept for every order. Weights with a longer one count as not repeating."""
+SLAB = 2**15
+"""Face weights are worked out for so many blocks at a time, which stay in a cache."""
+
+Tables: TypeAlias = tuple[NDArray, NDArray]
+"""Something about the dominoes to the right of each cell, and about those below."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +62,7 @@ class Embedding:
                 place = down + across - 1, across - 1, down - 1
             case Hexagon(a, b, c):
                 place = a + b + c - 1, a + b - 1, c % 2 - 1
-        return cls(tilings, tuple(map(np.atleast_2d, site_weights)), *place)
+        return cls(tilings, tuple(np.ascontiguousarray(np.atleast_2d(q)) for q in site_weights), *place)
 
     @property
     def is_whole(self) -> bool:
@@ -68,7 +78,8 @@ class Embedding:
     def period(self) -> int:
         """After how many rows or columns the blocks repeat; or `order`, if they do not."""
         sides = (side for weights in (*self.tilings.weights, *self.site_weights) for side in weights.shape)
-        return min(math.lcm(*sides), self.order) if self.is_whole else self.order
+        period = math.lcm(*sides)
+        return period if self.is_whole and period <= min(MAX_PERIOD, self.order) else self.order
 
     @cached_property
     def epsilon(self) -> int:
@@ -91,58 +102,64 @@ class Embedding:
 
     def face_weights(self) -> tuple[Scaled, Scaled]:
         """Those of the blocks and of the faces between them, for one `period`: both are (period, period)."""
-        zeros = self._zeros() if self.epsilon else None
-        return self._face_weights(0, zeros), self._face_weights(1, zeros)
+        tables = self._positive_weights(), self._site_weights(), self._zeros() if self.epsilon else None
+        shape, step = (2, self.period, self.period), max(SLAB // self.period, 1)
+        faces = Scaled(np.empty(shape), np.empty(shape, np.int64))
+        for lower, first in product(range(2), range(0, self.period, step)):
+            rows = slice(first, first + step)
+            faces.mantissa[lower, rows], faces.exponent[lower, rows] = self._slab(lower, rows, *tables)
+        return faces.at(0), faces.at(1)
 
     def forbids(self, dominoes: NDArray[np.bool_]) -> bool:
         """Whether a tiling of the diamond, as (4, order, order), has a domino of weight zero."""
         zeros = self._zeros()
         return any(
-            (held & self._around(zeros[side in (EAST, WEST)], *FIRST_CELLS[side], self.order)).any()
+            (held & self._around(zeros[side in (EAST, WEST)], *FIRST_CELLS[side], self.order, np.s_[:])).any()
             for side, held in enumerate(dominoes)
         )
 
-    def _face_weights(self, lower: int, zeros: tuple[NDArray, NDArray] | None) -> Scaled:
-        """The weights of the corners that are `lower` rows below those of the blocks."""
+    def _slab(
+        self, lower: int, rows: slice, tiles: Tables, sites: list[NDArray], zeros: Tables | None
+    ) -> Scaled:
+        """The face weights at the corners that are `lower` rows below those of some `rows` of blocks."""
 
-        def around(tables: tuple[NDArray, NDArray], top: int = 0, left: int = 0) -> list[NDArray]:
-            return [
-                self._around(tables[side in (EAST, WEST)], lower + row - top, col - left, self.period)
-                for side, (row, col) in FIRST_CELLS.items()
-            ]
+        def dominoes(tables: Tables, top: int = 0, left: int = 0) -> Iterator[NDArray]:
+            for side, (row, col) in FIRST_CELLS.items():
+                yield self._around(
+                    tables[side in (EAST, WEST)], lower + row - top, col - left, self.period, rows
+                )
 
-        north, east, west, south = map(Scaled.of, around(self._positive_weights(), self.top, self.left))
+        north, east, west, south = map(Scaled.of, dominoes(tiles, self.top, self.left))
         weights = east.times(west).over(north.times(south))
-        for q in map(Scaled.of, self._at_corners(lower)):
-            # A flip to the vertical pair raises the corners (r, c) of the mask that have an even r + c.
-            rises = (1 + lower + self.order - self.top - self.left) % 2 == 0
+        # A flip to the vertical pair raises the corners (r, c) of the mask that have an even r + c.
+        rises = (1 + lower + self.order - self.top - self.left) % 2 == 0
+        for table in sites:
+            q = Scaled.of(self._around(table, lower - self.top, -self.left, self.period, rows))
             weights = weights.times(q) if rises else weights.over(q)
-        exponent = weights.exponent
-        if zeros:
-            count = [zero.view(np.int8) for zero in around(zeros)]
-            exponent = exponent + np.int64(self.epsilon) * (
-                count[NORTH] + count[SOUTH] - count[EAST] - count[WEST]
-            )
-        shape = self.period, self.period
-        return Scaled(np.broadcast_to(weights.mantissa, shape), np.broadcast_to(exponent, shape))
+        if zeros is None:
+            return weights
+        count = [zero.view(np.int8) for zero in dominoes(zeros)]
+        power = count[EAST] + count[WEST] - count[NORTH] - count[SOUTH]
+        return Scaled(weights.mantissa, weights.exponent - np.int64(self.epsilon) * power)
 
-    def _around(self, table: NDArray, down: int, across: int, side: int) -> NDArray:
-        """The entries of a repeating `table` that are so far from the corners of `side` x `side` blocks."""
+    def _around(self, table: NDArray, down: int, across: int, side: int, rows: slice) -> NDArray:
+        """The entries of a repeating `table` so far from some `rows` of `side` x `side` blocks' corners."""
         if table.size == 1:
             return table
         steps = np.arange(2 * side - 1)
-        rows = (1 + down + steps) % table.shape[0] * table.shape[1]
-        cols = (self.order + across + 1 - side + steps) % table.shape[1]
-        return table.take(sliding_window_view(rows, side) + sliding_window_view(cols, side)[::-1])
+        by_sum = (1 + down + steps) % table.shape[0] * table.shape[1]
+        by_difference = (self.order + across + 1 - side + steps) % table.shape[1]
+        return table.take(
+            sliding_window_view(by_sum, side)[rows] + sliding_window_view(by_difference, side)[::-1][rows]
+        )
 
-    def _at_corners(self, lower: int) -> list[NDArray]:
-        """The site weights at these corners. Of the two that make a corner of triangles, one has it all."""
-        tables = [*self.site_weights]
-        for number, q in enumerate(tables if self.tilings.triangular else ()):
-            tables[number] = np.stack([q, np.ones_like(q)], axis=-1).reshape(len(q), -1)
-        return [self._around(q, lower - self.top, -self.left, self.period) for q in tables]
+    def _site_weights(self) -> list[NDArray]:
+        """At the corners of the squares. Of the two that make a corner of triangles, one has it all."""
+        if not self.tilings.triangular:
+            return [*self.site_weights]
+        return [np.stack([q, np.ones_like(q)], axis=-1).reshape(len(q), -1) for q in self.site_weights]
 
-    def _weights(self) -> tuple[NDArray, NDArray]:
+    def _weights(self) -> Tables:
         """Repeating tables for the dominoes to the right of and below the cells of the mask."""
         right, down, *left = self.tilings.weights
         if not left or (right.size == left[0].size == 1 and right == left[0]):
@@ -153,15 +170,15 @@ class Embedding:
         neighbours = left[0][row % left[0].shape[0], (col + 1) % left[0].shape[1]]
         return np.where((row + col) % 2, neighbours, own), down
 
-    def _positive_weights(self) -> tuple[NDArray, NDArray]:
+    def _positive_weights(self) -> Tables:
         right, down = (np.where(w > 0, w, 1.0) if self.has_zeros else w for w in self._weights())
-        return right, down
+        return np.ascontiguousarray(right), np.ascontiguousarray(down)  # or each `take` would copy them
 
-    def _zeros(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    def _zeros(self) -> Tables:
         """Which dominoes to the right of and below the squares of the diamond weigh zero. They may repeat."""
         right, down = (weights == 0 for weights in self._weights())
         if self.is_whole:
-            return right, down
+            return np.ascontiguousarray(right), np.ascontiguousarray(down)
         mask, side = self.tilings.mask, 2 * self.order + 1
 
         def placed(table: NDArray[np.bool_]) -> NDArray[np.bool_]:

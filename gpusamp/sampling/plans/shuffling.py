@@ -26,8 +26,6 @@ APPLIES = (
     "hexagon, or plane partitions"
 )
 REMEDY = "take heat-bath, or name no dynamics"
-MAX_PERIOD = 64
-"""Weights with a longer period are renewed as a table, by the engine."""
 WORD = 32
 """Fair coins, and the tilings of the fast engines, come in words of so many blocks of a row."""
 DIGITS_PER_BLOCK = 8
@@ -120,7 +118,7 @@ class ShufflingPlan(Plan):
     @property
     def is_periodic(self) -> bool:
         """Whether one short period of the chances stands for each order, so that there is no table."""
-        return self.embedding.period < min(self.order, MAX_PERIOD + 1)
+        return self.embedding.period < self.order
 
     @cached_property
     def is_fair(self) -> bool:

@@ -28,7 +28,13 @@ PLANS = {
         for name in ("parity", "stencil", "mod4", "six-vertex", "integers", "walk", "energies", "energy walk")
     },
     **{f"sublattices, {name}": SUBLATTICE_PLANS[name] for name in ("square", "triangular", "honeycomb")},
+    "shuffling": None,
 }
+
+
+def source_of(name):
+    engine = Machine(H100).engine()
+    return (engine.compile(PLANS[name]()) if PLANS[name] else engine.shuffler).module.source()
 
 
 def nvrtc_log(source, capability=90):
@@ -48,16 +54,16 @@ def nvrtc_log(source, capability=90):
 
 @pytest.mark.parametrize("name", PLANS)
 def test_every_kernel_compiles_without_spills(name):
-    module = Machine(H100).engine().compile(PLANS[name]()).module
+    source = source_of(name)
     report = r"properties for (\w+)\s.*?(\d+) bytes stack frame, (\d+) bytes spill stores"
-    found = {kernel: sizes for kernel, *sizes in re.findall(report, nvrtc_log(module.source()), re.DOTALL)}
-    assert found == {kernel: ["0", "0"] for kernel in kernel_names(module.source())}
+    found = {kernel: sizes for kernel, *sizes in re.findall(report, nvrtc_log(source), re.DOTALL)}
+    assert found == {kernel: ["0", "0"] for kernel in kernel_names(source)}
 
 
 @pytest.mark.parametrize("capability", [75, 89, 120], ids=["T4", "L4 and RTX 40", "RTX 50"])
 @pytest.mark.parametrize("name", [name for name in PLANS if not re.match(r"k=[^2]|sublattices, [^t]", name)])
 def test_every_source_compiles_for_other_cards(name, capability):
-    source = Machine(H100).engine().compile(PLANS[name]()).module.source()
+    source = source_of(name)
     built = re.findall(rf"entry function '(\w+)' for 'sm_{capability}'", nvrtc_log(source, capability))
     assert sorted(built) == sorted(kernel_names(source))
 

@@ -1,4 +1,4 @@
-"""Launching the kernels of shuffling.cu. The host never waits for them, except to report progress."""
+"""Launching the kernels of shuffling.cu. The host runs ahead of them, as far as the driver's queue allows."""
 
 from __future__ import annotations
 
@@ -18,6 +18,9 @@ from gpusamp.sampling.plans.shuffling import DIGITS_PER_BLOCK, ShufflingPlan
 if TYPE_CHECKING:
     from gpusamp.sampling.engines.cuda import CudaEngine
 
+SIZE_DIGITS = 5
+"""Coins are allocated in sizes of so many binary digits, so that CuPy's pool can reuse their memory."""
+
 
 class CudaShuffler(Shuffler, Launcher):
     module = Module(("shuffling.cu",))
@@ -36,7 +39,10 @@ class CudaShuffler(Shuffler, Launcher):
         self.launch("renew", faces.order**2, *tables, *sizes, chances, *_ints(chances.shape[1]))
 
     def toss(self, order: int, chances: Any, samples: range, seed: int) -> Any:
-        coins = self.xp.empty(coin_shape(len(samples), order), np.int32)
+        shape = coin_shape(len(samples), order)
+        words = math.prod(shape)
+        step = 1 << max(words.bit_length() - SIZE_DIGITS, 0)
+        coins = self.xp.empty(-(-words // step) * step, np.int32)[:words].reshape(shape)
         is_fair = chances is None
         places = math.prod(coins.shape[1:]) // 4 if is_fair else order * -(-order // DIGITS_PER_BLOCK)
         toss = self.struct(
