@@ -12,6 +12,7 @@ from gpusamp.lattice.system import HeightSystem
 from gpusamp.models import (
     AlphaOrientations,
     AlternatingSignMatrices,
+    Dimers,
     DominoTilings,
     Downsets,
     EulerianOrientations,
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 __all__ = [
     "AlphaOrientations",
     "AlternatingSignMatrices",
+    "Dimers",
     "DominoTilings",
     "Downsets",
     "EulerianOrientations",

@@ -140,8 +140,24 @@ def find_gpus(*, required: bool, every: bool = False) -> list[Gpu]:
 
 def to_host(array: Any) -> NDArray:
     """An array of any device, as NumPy."""
-    is_cupy = hasattr(array, "get") and hasattr(array, "__cuda_array_interface__")
-    return array.get() if is_cupy else np.asarray(array)
+    return array.get() if on_gpu(array) else np.asarray(array)
+
+
+def on_gpu(array: Any) -> bool:
+    """Whether this is a CuPy array."""
+    return hasattr(array, "get") and hasattr(array, "__cuda_array_interface__")
+
+
+@contextmanager
+def library_of(array: Any) -> Iterator[ModuleType]:
+    """Yield CuPy, with the GPU of `array` as the current one; or NumPy if it is not on a GPU."""
+    if on_gpu(array):
+        import cupy
+
+        with array.device:
+            yield cupy
+    else:
+        yield np
 
 
 def _survey(every: bool, required: bool) -> tuple[list[Gpu], list[str]]:

@@ -16,11 +16,13 @@ from gpusamp.errors import InputError
 from gpusamp.io.output import user_path
 from gpusamp.lattice.model import Model
 
-NUMBERS = ("aztec", "n", "triangle", "k", "step")
-REALS = ("beta", "field", "fugacity", "weight", "a", "b", "c")
+NUMBERS = ("aztec", "n", "triangle", "k", "step", "hole")
+REALS = ("beta", "field", "fugacity", "weight", "a", "b", "c", "two_periodic")
+WEIGHTS = ("q", "right", "down", "left")
+"""Options that take a number or a file."""
 FILES = ("graph", "faces", "poset", "region", "file")
 SIZES = ("torus", "grid", "box", "rectangle", "hexagon", "aztec", "n", "triangle", *FILES)
-SERIES = ("k", "q", "step", *REALS)
+SERIES = ("k", "step", "hole", *WEIGHTS, *REALS)
 """Options that are not sizes. The growth with size is fitted separately for each of their values."""
 LISTS = (*SIZES, *SERIES)
 
@@ -66,17 +68,18 @@ def split(option: str, text: str) -> list[str]:
 def _choices(name: str, value: Any) -> list[Any]:
     if name not in LISTS or value is None:
         return [value]
-    is_file = name in (*FILES, "q") and "," in value and user_path(value).exists()
-    items = [value] if is_file else split(f"--{name}", value)
+    is_file = name in (*FILES, *WEIGHTS) and "," in value and user_path(value).exists()
+    option = f"--{name.replace('_', '-')}"
+    items = [value] if is_file else split(option, value)
     if name in NUMBERS:
         if not all(re.fullmatch("-?[0-9]{1,18}", item) for item in items):
-            raise InputError(f"--{name} takes whole numbers, such as 2,3,4; not {value!r}")
+            raise InputError(f"{option} takes whole numbers, such as 2,3,4; not {value!r}")
         return list(dict.fromkeys(map(int, items)))
     if name in REALS:
         try:
             return list(dict.fromkeys(map(float, items)))
         except ValueError:
-            raise InputError(f"--{name} takes numbers, such as 0.2,0.3; not {value!r}") from None
+            raise InputError(f"{option} takes numbers, such as 0.2,0.3; not {value!r}") from None
     return list(map(Path, items)) if name in FILES else items
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import gpusamp as gs
-from gpusamp.cli import interactions
+from gpusamp.cli import dimers, interactions
 from gpusamp.cli.console import parse_sides
 from gpusamp.cli.options import (
     AnyGraph,
@@ -20,26 +20,23 @@ from gpusamp.cli.options import (
     GraphFile,
     GraphIndex,
     Lattice,
+    Rectangle,
+    Region,
     Sides,
     Torus,
     exactly_one,
     goes_with,
+    number_or_file,
     read_pins,
     read_place,
     text_option,
     with_options,
 )
 from gpusamp.errors import InputError
-from gpusamp.io.output import user_path
 from gpusamp.io.regions import read_region
 from gpusamp.io.systems import read_system, read_weights
-from gpusamp.io.text import STDIN, remembering_pipes
+from gpusamp.io.text import remembering_pipes
 from gpusamp.lattice.model import Model
-
-Region = Annotated[
-    Path | None, text_option("FILE", "Text with # for each cell, or a PNG with a dark pixel for each.")
-]
-Rectangle = Annotated[str | None, text_option("MxN", "M rows of N squares.")]
 
 
 def heights(
@@ -89,31 +86,6 @@ def paths(
 def plane_partitions(box: Annotated[str, text_option("AxBxC", "A by B stacks of up to C cubes.")]) -> Model:
     """Plane partitions in a box."""
     return gs.PlanePartitions(*parse_sides("--box", box, 3))
-
-
-def dominoes(
-    region: Region = None,
-    rectangle: Rectangle = None,
-    aztec: Annotated[int | None, text_option("N", "The Aztec diamond of order N.")] = None,
-) -> Model:
-    """Domino tilings of a region."""
-    exactly_one(region=region, rectangle=rectangle, aztec=aztec)
-    if region is not None:
-        return gs.DominoTilings(read_region(region))
-    if aztec is not None:
-        return gs.DominoTilings.aztec_diamond(aztec)
-    return gs.DominoTilings.rectangle(*parse_sides("--rectangle", rectangle or ""))
-
-
-def lozenges(
-    region: Region = None,
-    hexagon: Annotated[str | None, text_option("AxBxC", "The hexagon with these sides.")] = None,
-) -> Model:
-    """Lozenge tilings of a region of triangles, in which the top left one points up."""
-    exactly_one(region=region, hexagon=hexagon)
-    if region is not None:
-        return gs.LozengeTilings(read_region(region))
-    return gs.LozengeTilings.hexagon(*parse_sides("--hexagon", hexagon or "", 3))
 
 
 def asm(n: Annotated[int, text_option("N", "The number of rows and columns.", "--n")]) -> Model:
@@ -212,8 +184,7 @@ MODELS: tuple[Callable[..., Model], ...] = (
     downsets,
     paths,
     plane_partitions,
-    dominoes,
-    lozenges,
+    *dimers.MODELS,
     asm,
     six_vertex,
     orientations,
@@ -234,13 +205,8 @@ def weigh(
     """Weight the model by --q, which is a number or the name of a file."""
     if q is None:
         return model
-    try:
-        number = float(q)
-    except ValueError:
-        if Path(q) != STDIN and not user_path(q).exists():
-            raise InputError(f"--q takes a number such as 0.9, or a file; {q!r} is neither") from None
-        return model.weighted(read_weights(q, model.shape))
-    return model.weighted(number)
+    given = number_or_file("--q", q)
+    return model.weighted(given if isinstance(given, float) else read_weights(given, model.shape))
 
 
 def _compose(build: Callable[..., Model], action: Command) -> Command:

@@ -11,6 +11,8 @@ from gpusamp.cli.console import parse_sides
 from gpusamp.errors import InputError, check_choice
 from gpusamp.geometry.meshes import Mesh
 from gpusamp.geometry.plane import PlaneGraph
+from gpusamp.io.output import user_path
+from gpusamp.io.text import STDIN
 from gpusamp.lattice.grid import Grid, SiteArray
 
 Command = Callable[..., None]
@@ -29,6 +31,10 @@ AnyGraph = Annotated[Path | None, _GRAPH]
 GraphIndex = Annotated[int | None, text_option("I", "Which graph of a file with several, from 0.")]
 Torus = Annotated[str | None, text_option("MxN", "A torus of M by N faces.")]
 Sides = Annotated[str | None, text_option("MxN", "A grid of M by N faces.")]
+Region = Annotated[
+    Path | None, text_option("FILE", "Text with # for each cell, or a PNG with a dark pixel for each.")
+]
+Rectangle = Annotated[str | None, text_option("MxN", "M rows of N squares.")]
 Faces = Annotated[Path | None, text_option("FILE", "A planar graph, with the heights on its faces.")]
 Lattice = Annotated[str, typer.Option(help="Of a grid or torus: square, triangular or honeycomb.")]
 Boundary = Annotated[int | None, text_option("H", "Fix the rim of a grid, or the outer face, at H.")]
@@ -68,6 +74,16 @@ def read_pins(fixed: Path | None, place: Any) -> dict[Hashable, int] | None:
     if isinstance(place, SiteArray):
         return read_site_values(fixed)
     return read_site_values(fixed, range(place.face_count) if isinstance(place, PlaneGraph) else place)
+
+
+def number_or_file(option: str, text: str) -> float | str:
+    """The number that `text` spells, or else `text` itself if it names a file."""
+    try:
+        return float(text)
+    except ValueError:
+        if Path(text) != STDIN and not user_path(text).exists():
+            raise InputError(f"{option} takes a number such as 0.9, or a file; {text!r} is neither") from None
+        return text
 
 
 def with_options(command: Callable[..., Any], options: list[inspect.Parameter]) -> Callable[..., Any]:

@@ -10,7 +10,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.errors import InputError
-from gpusamp.geometry.layouts import barycentric_layout
+from gpusamp.geometry.layouts import Points, barycentric_layout, free_layout
 from gpusamp.geometry.networks import (
     Ints,
     check_positions,
@@ -58,6 +58,8 @@ class PlaneGraph:
     outer: tuple[int, ...] = ()
     keys: tuple[Hashable, ...] | None = None
     positions: NDArray[np.float64] | None = None
+    attributes: tuple[dict, ...] = field(default=(), init=False)
+    """Those of each edge of the networkx graph, if any edge had some. They are not saved."""
 
     def __post_init__(self) -> None:
         edges = whole_numbers("edges", self.edges).reshape(-1, 2)
@@ -144,9 +146,15 @@ class PlaneGraph:
         convex = (np.abs(steps) > _ZERO_LENGTH).all() and (bends > -_ZERO_BEND).all()
         return points if convex and (areas > _ZERO_AREA).all() else None
 
+    def layout(self) -> Points:
+        """Where to draw the nodes: the `drawing`, or else without crossings in some other embedding."""
+        return free_layout(len(self.nodes), self.edges, planar=True) if self.drawing is None else self.drawing
+
     def to_networkx(self) -> nx.Graph:
         """The graph without its embedding. It is a MultiGraph if there are `keys`."""
         edges = edge_names(self.nodes, self.edges, self.keys)
+        if self.attributes:
+            edges = [(*edge, each) for edge, each in zip(edges, self.attributes, strict=True)]
         return make_graph(self.nodes, edges, multi=self.keys is not None)
 
     def with_outer(self, nodes: Iterable[Hashable]) -> PlaneGraph:
@@ -159,7 +167,11 @@ class PlaneGraph:
             raise InputError(f"no face has all of the nodes {listing(nodes)}")
         if walks & set(self._walk[list(self.outer)].tolist()):
             return self
-        return replace(self, outer=(*self.outer, int(first_of_each(self._walk)[min(walks)])), positions=None)
+        turned = replace(
+            self, outer=(*self.outer, int(first_of_each(self._walk)[min(walks)])), positions=None
+        )
+        set_fields(turned, attributes=self.attributes)
+        return turned
 
     @cached_property
     def _walk(self) -> Ints:
@@ -258,6 +270,13 @@ def plane_graph(graph: nx.Graph | PlaneGraph, positions: Any = None) -> PlaneGra
         graph = nx.Graph(graph)
     if not isinstance(graph, nx.Graph) or graph.is_directed():
         raise InputError(f"expected an undirected networkx graph, not a {type(graph).__name__}")
+    plane = _embedded(graph, positions, embedding)
+    if any(each for *_, each in graph.edges(data=True)):
+        set_fields(plane, attributes=tuple(dict(each) for *_, each in graph.edges(data=True)))
+    return plane
+
+
+def _embedded(graph: nx.Graph, positions: Any, embedding: dict | None) -> PlaneGraph:
     nodes, edges = tuple(graph), edge_array(graph)
     keys = tuple(key for *_, key in graph.edges(keys=True)) if graph.is_multigraph() else None
 

@@ -62,8 +62,8 @@ class Potentials:
         return terms[:-1]
 
     @cached_property
-    def _dual_tree(self) -> "_Forest":
-        return _spanning_forest(int(self.face_of.max()) + 1, self.face_of[self.sides])
+    def _dual_tree(self) -> "Forest":
+        return spanning_forest(int(self.face_of.max()) + 1, self.face_of[self.sides])
 
 
 def find_potentials(edges: Ints, alpha: Ints, sides: Ints, ties: Ints, shape: tuple[int, ...]) -> Potentials:
@@ -73,7 +73,7 @@ def find_potentials(edges: Ints, alpha: Ints, sides: Ints, ties: Ints, shape: tu
     sites joined by `ties`, and site 0 is in the outer face. Each component's outer face has height 0.
     """
     face_of = components(int(np.prod(shape)), *ties.T)
-    forest = _spanning_forest(len(alpha), edges)
+    forest = spanning_forest(len(alpha), edges)
     flow = _flow(edges, alpha, forest)
 
     around = np.full(len(alpha), len(face_of))  # faces are numbered from the outside in
@@ -96,7 +96,7 @@ def _constraints(sides: Ints, flow: Ints) -> Ints:
     return np.concatenate([np.column_stack([sides, flow]), np.column_stack([sides[:, ::-1], 1 - flow])])
 
 
-def _flow(edges: Ints, alpha: Ints, forest: "_Forest") -> Ints:
+def _flow(edges: Ints, alpha: Ints, forest: "Forest") -> Ints:
     """Whole numbers x on the edges that give the out-degrees, if the tail counts x and the head 1 - x."""
     missing = forest.subtree_sums(alpha - np.bincount(edges[:, 1], minlength=len(alpha)))
     if (unbalanced := (forest.sign == 0) & (missing != 0)).any():
@@ -136,7 +136,7 @@ def _cut(edges: Ints, alpha: Ints, constraints: Ints, cycle: Ints, count: int) -
 
 
 @dataclass(frozen=True, eq=False)
-class _Forest:
+class Forest:
     """Each node hangs from `parent` by `edge`, with `sign` 1 if that points down and -1 if up.
 
     A root has sign 0 and edge -1. Its parent is one extra node, which is its own parent. The sums use
@@ -164,7 +164,7 @@ class _Forest:
         return sums[:-1]
 
 
-def _spanning_forest(size: int, edges: Ints) -> _Forest:
+def spanning_forest(size: int, edges: Ints) -> Forest:
     """Breadth-first trees, each rooted at the first node of its component."""
     from scipy.sparse.csgraph import breadth_first_order
 
@@ -178,4 +178,4 @@ def _spanning_forest(size: int, edges: Ints) -> _Forest:
     for upper, lower, direction in ((tails, heads, 1), (heads, tails, -1)):
         hanging = np.flatnonzero(parent[lower] == upper)
         edge[lower[hanging]], sign[lower[hanging]] = hanging, direction
-    return _Forest(component, parent, edge, sign)
+    return Forest(component, parent, edge, sign)

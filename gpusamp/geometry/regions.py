@@ -103,6 +103,35 @@ class Cells:
     def corner_shape(self) -> tuple[int, int]:
         return self.rows + 1, (self.cols + 1) // 2 + 1 if self.triangular else self.cols + 1
 
+    @property
+    def degree(self) -> int:
+        """The number of sides of a cell."""
+        return 3 if self.triangular else 4
+
+    def at_ends(self, values: NDArray) -> NDArray:
+        """Spread values at the corners over (rows + 1, cols + 1), as they are for squares.
+
+        The side to the left of the cell (r, c) then runs from the entry (r, c) to the entry (r + 1, c).
+        """
+        if not self.triangular:
+            return values
+        ends = np.empty((self.rows + 1, self.cols + 1), values.dtype)
+        for parity in (0, 1):
+            ends[parity::2] = values[parity::2, (np.arange(self.cols + 1) + parity) // 2]
+        return ends
+
+    def corners_of(self, mask: Mask) -> Mask:
+        """Which corners belong to a cell of `mask`."""
+        framed = np.pad(mask, 1)
+        beside = framed[:, :-1] | framed[:, 1:]
+        ends = beside[:-1] | beside[1:]
+        if not self.triangular:
+            return ends
+        doubled = np.zeros((self.rows + 1, 2 * self.corner_shape[1]), bool)
+        for parity in (0, 1):
+            doubled[parity::2, parity : parity + self.cols + 1] = ends[parity::2]
+        return doubled[:, ::2] | doubled[:, 1::2]
+
     def sides(self) -> tuple[Ints, Ints]:
         """Every side between two cells: as (black, white) cells, and as the corners to the left and right.
 

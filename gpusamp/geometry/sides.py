@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpusamp.errors import InputError
-from gpusamp.geometry.networks import Ints, components
+from gpusamp.geometry.networks import Ints, adjacency, components
 from gpusamp.geometry.places import Place
 
 STAND_IN = 4
@@ -29,21 +31,50 @@ class Sides:
             graph: Any = grid
             rows, cols = (min(side, STAND_IN + side % 2) for side in grid.shape)
             small = Sides(Place.of(replace(graph, rows=rows, cols=cols)))
-        if np.equal(*small._cover).any():
+        if odd_cycle(math.prod(small.place.shape), small.place.edges()):
             raise InputError(f"{why}, and {self.place} has a cycle of odd length")
 
     @cached_property
     def odd(self) -> Ints:
         """1 at each odd site and 0 at each even one, in the shape of the place."""
-        return np.greater(*self._cover).astype(np.int64).reshape(self.place.shape)
+        shape = self.place.shape
+        return two_colouring(math.prod(shape), self.place.edges()).astype(np.int64).reshape(shape)
 
     def edges(self) -> Ints:
         """The pairs of neighbours, as rows (even site, odd site)."""
         edges = self.place.edges()
         return np.where(self.odd.ravel()[edges[:, :1]], edges[:, ::-1], edges)
 
-    @property
-    def _cover(self) -> Ints:
-        """(2, sites): the components of the graph with two copies of each site, in which edges cross over."""
-        (u, v), size = self.place.edges().T, int(np.prod(self.place.shape))
-        return components(2 * size, np.append(u, v), np.append(v, u) + size).reshape(2, size)
+
+def two_colouring(size: int, edges: Ints) -> NDArray[np.bool_]:
+    """Which nodes of a bipartite graph are an odd number of steps from the first of their component."""
+    return np.greater(*components(2 * size, *_cover(size, edges)).reshape(2, size))
+
+
+def odd_cycle(size: int, edges: Ints) -> list[int]:
+    """The nodes around a cycle of odd length, or none if the graph is bipartite.
+
+    >>> sorted(odd_cycle(4, np.array([(0, 1), (1, 2), (2, 3), (3, 1)])))
+    [1, 2, 3]
+    """
+    from scipy.sparse.csgraph import breadth_first_order
+
+    arcs = _cover(size, edges)
+    if not (joined := np.equal(*components(2 * size, *arcs).reshape(2, size))).any():
+        return []
+    first = int(joined.argmax())
+    previous = breadth_first_order(adjacency(2 * size, *arcs), first, directed=False)[1]
+    walk: dict[
+        int, int
+    ] = {}  # a shortest path between a node's copies returns only after an odd number of steps
+    copy = first + size
+    while copy % size not in walk:
+        walk[copy % size] = len(walk)
+        copy = int(previous[copy])
+    return list(walk)[walk[copy % size] :]
+
+
+def _cover(size: int, edges: Ints) -> tuple[Ints, Ints]:
+    """The arcs of the graph with two copies of each node, in which edges cross over."""
+    u, v = edges.T
+    return np.append(u, v), np.append(v, u) + size

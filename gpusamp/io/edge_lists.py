@@ -7,10 +7,11 @@ would otherwise pass as a few more nodes.
 import re
 
 from gpusamp.errors import InputError
+from gpusamp.io.edge_weights import NUMBER, WEIGHT
 from gpusamp.io.text import Row, table_rows, whole_number
 
-_WEIGHT = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _ATTRIBUTES = re.compile(r"[ \t,;]\{'[^'\r\n]*':[^\r\n]*")  # of an edge, as networkx writes them
+_ATTRIBUTE = re.compile(r"'([^']*)': (?:np\.\w+\()?([^,})]*)")
 _SYNTAX = re.compile(r":$|->|\s(--|[<>])\s|^[0-9.]+(\s+[0-9.]+)+$")  # such as "a:", "a->b" or "1 2"
 _MISSING = re.compile(r"(?i)n/?a|nan|#.*")  # what R, NumPy and spreadsheets write for a missing number
 _COLUMNS = (
@@ -19,16 +20,30 @@ _COLUMNS = (
 )
 
 
-def parse_edge_list(text: str) -> tuple[list, list[tuple]]:
+def parse_edge_list(text: str, weighted: bool = False) -> tuple[list, list[tuple]]:
     """The nodes and the edges. Nodes are ascending integers if that keeps them apart, and else names.
+
+    If `weighted`, each edge ends with a dict of its other columns or attributes, as text.
 
     >>> parse_edge_list("10 2\\n7")
     ([2, 7, 10], [(10, 2)])
     >>> parse_edge_list("1 01")
     (['1', '01'], [('1', '01')])
     """
-    if not (rows := _ends(table_rows(_ATTRIBUTES.sub("", text)))):
+    rows, attributes = _split(table_rows(_ATTRIBUTES.sub("", text)), weighted)
+    if not rows:
         raise InputError("it holds no graph")
+    nodes, edges = _name_nodes(rows)
+    if not weighted:
+        return nodes, edges
+    for line, words in enumerate(text.splitlines(), 1):
+        if line in attributes and (braces := _ATTRIBUTES.search(words)):
+            attributes[line].update(_ATTRIBUTE.findall(braces[0]))
+    lines = [line for line, ends in rows if len(ends) == 2]
+    return nodes, [(*edge, attributes[line]) for edge, line in zip(edges, lines, strict=True)]
+
+
+def _name_nodes(rows: list[Row]) -> tuple[list, list[tuple]]:
     names = list(dict.fromkeys(name for _, ends in rows for name in ends))
     node: dict = {name: whole_number(name) for name in names}
     plain = [name for name in names if name.isdigit()]  # 2.0 is 2, as pandas writes it, but 02 may not be
@@ -41,21 +56,40 @@ def parse_edge_list(text: str) -> tuple[list, list[tuple]]:
     return names, [tuple(ends) for _, ends in rows if len(ends) == 2]
 
 
-def _ends(rows: list[Row]) -> list[Row]:
-    """The one or two nodes of each row, without the header, weights and other columns."""
+def _split(rows: list[Row], weighted: bool) -> tuple[list[Row], dict[int, dict[str, str]]]:
+    """The one or two nodes of each row below the header; and for each line, its other columns by name."""
     if rows and (columns := _header(rows)):
-        width = len(rows[0][1])
-        rows = [(line, [row[i] for i in columns if i < len(row)] + row[width:]) for line, row in rows[1:]]
-    # A third column of whole numbers could be more neighbours, so it takes one other entry to make weights.
-    weighted = any(len(fields) == 3 and not fields[2].isdigit() for _, fields in rows)
+        (_, header), *rows = rows
+        others = {i: name for i, name in enumerate(header) if i not in columns}
+        attributes = {line: {others[i]: row[i] for i in others if i < len(row)} for line, row in rows}
+        rows = [(line, [row[i] for i in columns if i < len(row)] + row[len(header) :]) for line, row in rows]
+        weights = not weighted and _has_weights(rows, expected=False)
+    else:
+        attributes = {line: {WEIGHT: row[2]} if row[2:] not in ([], ["{}"]) else {} for line, row in rows}
+        weights = _has_weights(rows, expected=weighted)
     for line, fields in rows:
         rest = " ".join(fields[2:])
-        if rest not in ("", "{}") and not (weighted and _WEIGHT.fullmatch(rest)):
+        if rest not in ("", "{}") and not (weights and NUMBER.fullmatch(rest)):
             raise InputError(
                 f"line {line} has {rest[:40]!r} after the two nodes of an edge; start a comment or a title "
                 "with #, or name every column in a first line, with 'source' and 'target' among them"
             )
-    return [(line, ends) for line, fields in rows if (ends := [name for name in fields[:2] if name])]
+    return [(line, ends) for line, row in rows if (ends := [name for name in row[:2] if name])], attributes
+
+
+def _has_weights(rows: list[Row], expected: bool) -> bool:
+    """Whether a third column holds weights. Whole numbers could also be more neighbours of the first node.
+
+    Where weights are `expected`, they are taken as such if the rows are no list of neighbours.
+    """
+    edges = [fields for _, fields in rows if len(fields) > 1]
+    triples = [fields for fields in edges if len(fields) == 3]
+    if not all(third.isdigit() for *_, third in triples):
+        return True
+    nodes = {name for _, fields in rows for name in fields[:2]}
+    repeats = len({first for first, *_ in edges}) < len(edges)
+    stray = any(third not in nodes or third in ends for *ends, third in triples)
+    return expected and (repeats or (stray and len(triples) == len(edges)))
 
 
 def _header(rows: list[Row]) -> list[int] | None:
@@ -63,7 +97,7 @@ def _header(rows: list[Row]) -> list[int] | None:
     (line, header), *body = rows
     columns = [[i for i, name in enumerate(header) if pattern.fullmatch(name)] for pattern in _COLUMNS]
     if list(map(len, columns)) != [1, 1]:
-        return None
+        return [0, 1] if [name.lower() for name in header[2:]] == [WEIGHT] else None
     if len(header) == 2:  # it could be an edge, the more likely the more of its words are nodes below
         nodes = len({name for _, fields in body for name in fields if name in header})
         usual = {name.lower() for name in header} in ({"source", "target"}, {"from", "to"})

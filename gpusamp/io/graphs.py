@@ -16,6 +16,7 @@ from gpusamp.errors import InputError, check_integer
 from gpusamp.geometry.networks import make_graph
 from gpusamp.geometry.plane import PlaneGraph, plane_graph
 from gpusamp.io.edge_lists import parse_edge_list
+from gpusamp.io.edge_weights import WEIGHT, take_weights
 from gpusamp.io.output import PathLike
 from gpusamp.io.planar_code import check_loops, from_neighbour_lists, split_ascii_code, split_planar_code
 from gpusamp.io.text import read_bytes, read_text, reading, table_rows, whole_number
@@ -68,10 +69,24 @@ def read_graph(path: PathLike, index: int | None = None) -> nx.Graph:
 def read_plane_graph(path: PathLike, index: int | None = None) -> PlaneGraph:
     """The graph in a file, with plantri's embedding if the file has one, and else that of `plane_graph`."""
     with reading(path) as file:
-        graph = _read(file, index, directed=False)
-        if isinstance(graph, PlaneGraph):
-            check_loops(graph)
-        return plane_graph(graph)
+        return _embedded(_read(file, index, directed=False))
+
+
+def read_weighted_graph(path: PathLike, index: int | None = None, weight: str | None = WEIGHT) -> PlaneGraph:
+    """The plane graph in a file, for `Dimers`. `weight` names the attribute or column to read, or is None.
+
+    >>> path = getfixture("tmp_path") / "path.txt"
+    >>> _ = path.write_text("a b 0.5\\nb c 2")
+    >>> read_weighted_graph(path).attributes
+    ({'weight': 0.5}, {'weight': 2.0})
+    """
+    with reading(path) as file:
+        graph = _read(file, index, directed=False, weighted=True)
+        if isinstance(graph, nx.Graph):
+            take_weights(graph, weight)
+        elif weight not in (WEIGHT, None):
+            raise InputError(f"its edges have no {weight!r}")
+        return _embedded(graph)
 
 
 def read_poset(path: PathLike, index: int | None = None) -> nx.DiGraph:
@@ -122,8 +137,14 @@ def find_node(name: str, named: dict[str, Hashable]) -> Hashable:
     return named.get(name, name if number is None else number)
 
 
-def _read(file: Path, index: int | None, directed: bool) -> nx.Graph | PlaneGraph:
-    """Graph number `index` of a file. It keeps its directions, if it has any, only if `directed` is set."""
+def _embedded(graph: nx.Graph | PlaneGraph) -> PlaneGraph:
+    if isinstance(graph, PlaneGraph):
+        check_loops(graph)
+    return plane_graph(graph)
+
+
+def _read(file: Path, index: int | None, directed: bool, weighted: bool = False) -> nx.Graph | PlaneGraph:
+    """Graph number `index` of a file. Edges keep directions if `directed`, and attributes if `weighted`."""
     data = read_bytes(file)
     text = data.removeprefix(b"\xef\xbb\xbf").lstrip()
     match _format(text, Path(file.name.lower().removesuffix(".gz")).suffix):
@@ -139,7 +160,7 @@ def _read(file: Path, index: int | None, directed: bool) -> nx.Graph | PlaneGrap
         case "GML":
             graph = _choose([_from_gml(text.decode())], index)
         case "edge list":
-            nodes, edges = _choose([parse_edge_list(data.decode("utf-8-sig"))], index)
+            nodes, edges = _choose([parse_edge_list(data.decode("utf-8-sig"), weighted)], index)
             if not edges and not directed:
                 raise InputError("no line has two nodes, and it is not graph6 either")
             return _assemble(nodes, edges, directed)
@@ -150,7 +171,9 @@ def _read(file: Path, index: int | None, directed: bool) -> nx.Graph | PlaneGrap
             attributes["pos"] = attributes["x"], attributes["y"]
     if all(isinstance(node, str) and re.fullmatch("0|-?[1-9][0-9]{0,17}", node) for node in graph):
         graph = nx.relabel_nodes(graph, int)
-    return _assemble(graph.nodes(data=True), graph.edges(), directed and graph.is_directed())
+    defaults = graph.graph.get("edge_default", {})
+    edges = [(u, v, defaults | each if weighted else {}) for u, v, each in graph.edges(data=True)]
+    return _assemble(graph.nodes(data=True), edges, directed and graph.is_directed())
 
 
 def _format(text: bytes, suffix: str) -> str:
@@ -233,5 +256,5 @@ def _from_gml(text: str) -> nx.Graph:
 
 def _assemble(nodes: Iterable, edges: Iterable, directed: bool) -> nx.Graph:
     edges = list(edges)
-    parallel = len(set(map(frozenset, edges))) < len(edges)
+    parallel = len({frozenset(edge[:2]) for edge in edges}) < len(edges)
     return make_graph(nodes, edges, directed, multi=parallel and not directed)

@@ -1,8 +1,10 @@
-"""Reading a general height system, and weights for the sites of any model."""
+"""Reading a general height system, and weights for the sites or the tiles of a model."""
 
 import io
 import math
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 from zipfile import BadZipFile
 
@@ -44,25 +46,28 @@ def read_weights(path: PathLike, shape: tuple[int, ...]) -> NDArray[np.float64]:
     array([[2. , 0.5, 2. ],
            [2. , 0.5, 2. ]])
     """
-    with reading(path) as file:
-        data = read_bytes(file)
-        if data.startswith(_NUMPY):
-            period = _period(_load(data), shape)
-        else:
-            period = _text_period(data.decode("utf-8-sig"), shape)
+    period = read_period(path, shape, "heights")
     repeats = [math.ceil(side / length) for side, length in zip(shape, period.shape, strict=True)]
     return np.tile(period, repeats)[tuple(map(slice, shape))]
 
 
-def _text_period(text: str, shape: tuple[int, ...]) -> NDArray[np.float64]:
+def read_period(path: PathLike, shape: tuple[int, ...], what: str) -> NDArray[np.float64]:
+    """The table of numbers in a file, which must be no larger than the `shape` of `what` it weighs."""
+    with reading(path) as file:
+        data = read_bytes(file)
+        fit = partial(_period, shape=shape, what=what)
+        return fit(_load(data)) if data.startswith(_NUMPY) else _text_period(data.decode("utf-8-sig"), fit)
+
+
+def _text_period(text: str, fit: Callable[[Any], NDArray[np.float64]]) -> NDArray[np.float64]:
     """The table in `text`. A comma between digits is a separator or a decimal comma, whichever alone fits."""
     with_points = re.sub(r"(?<=\d),(?=\d)", ".", text)
     try:
-        decimal = _period(_table(with_points), shape)
+        decimal = fit(_table(with_points))
     except InputError:
-        return _period(_table(text), shape)
+        return fit(_table(text))
     try:
-        ambiguous = not np.array_equal(_period(_table(text), shape), decimal)
+        ambiguous = not np.array_equal(fit(_table(text)), decimal)
     except InputError:
         ambiguous = bool(re.search(r"\b[1-9]\d{0,2},\d{3}\b", text))  # 1,500 could be 1500
     if ambiguous:
@@ -82,7 +87,7 @@ def _table(text: str) -> list[list[str]]:
     return [fields for _, fields in rows]
 
 
-def _period(table: Any, shape: tuple[int, ...]) -> NDArray[np.float64]:
+def _period(table: Any, shape: tuple[int, ...], what: str) -> NDArray[np.float64]:
     """`table` as an array that can repeat to fill `shape`."""
     try:
         period = np.array(table, np.float64)
@@ -90,7 +95,7 @@ def _period(table: Any, shape: tuple[int, ...]) -> NDArray[np.float64]:
         raise InputError(f"it is not a table of numbers: {error}") from error
     period = np.array(period.squeeze() if len(shape) == 1 else period, ndmin=len(shape))
     if not period.size or period.ndim > len(shape) or np.greater(period.shape, shape).any():
-        raise InputError(f"the weights have shape {period.shape}, but the heights have shape {shape}")
+        raise InputError(f"the weights have shape {period.shape}, but the {what} have shape {shape}")
     return period
 
 

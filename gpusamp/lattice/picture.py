@@ -46,11 +46,24 @@ class Tiles:
 
 
 @dataclass(frozen=True, eq=False)
+class Mosaic:
+    """A tiling too large for polygons: a matrix with the kind of tile over each cell, and -1 for none.
+
+    Each cell is drawn as a pixel. `frame` has the top left and the bottom right corner of the whole matrix,
+    which is then turned about the origin by `angle`, in radians.
+    """
+
+    kinds: NDArray
+    frame: tuple[complex, complex]
+    angle: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
 class Diagram:
     """Nodes at `points`, joined by `edges`: rows of two node numbers, which may be `directed`.
 
     Nodes may have `values` within `span`, and edges may have `kinds` counted from 0. `frame` is a cycle
-    of nodes to outline.
+    of nodes to outline. `matched` says which edges are dimers; then each edge runs from black to white.
     """
 
     points: NDArray
@@ -61,6 +74,7 @@ class Diagram:
     values: NDArray | None = None
     span: tuple[int, int] = (0, 1)
     scale: str = "height"
+    matched: NDArray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,4 +86,4 @@ class Staircase:
     highest: NDArray
 
 
-Picture: TypeAlias = HeightMap | SignMap | Tiles | Diagram | Staircase
+Picture: TypeAlias = HeightMap | SignMap | Tiles | Mosaic | Diagram | Staircase

@@ -3,6 +3,7 @@
 from gpusamp.geometry.meshes import Mesh
 from gpusamp.geometry.plane import PlaneGraph
 from gpusamp.models.asm import AlternatingSignMatrices
+from gpusamp.models.dimers import Dimers
 from gpusamp.models.downsets import Downsets
 from gpusamp.models.extensions import LinearExtensions
 from gpusamp.models.hardcore import HardCore
@@ -21,6 +22,7 @@ from gpusamp.models.tilings import DominoTilings, EdgeWeightedTilings, LozengeTi
 __all__ = [
     "AlphaOrientations",
     "AlternatingSignMatrices",
+    "Dimers",
     "DominoTilings",
     "Downsets",
     "EdgeWeightedTilings",

@@ -137,6 +137,12 @@ class Matchings(Model):
         except Overfull as cut:
             raise Infeasible(f"{self._failure}{proviso}: {self._obstacle(pairs, cut)}") from None
 
+    def _heights(self, matched: Bools) -> Ints:
+        """The heights of a perfect matching, which must not use an edge of weight zero."""
+        if (weights := self._edge_weights()) is not None and (used := matched & (weights == 0)).any():
+            raise InputError(f"the pair {self._names(self._pairs[used.argmax()])} has weight zero")
+        return self._potentials.heights(matched)
+
     def _finite_logs(self) -> Floats | None:
         weights = self._edge_weights()
         return None if weights is None else np.log(np.where(weights > 0, weights, 1))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gpusamp.devices import to_host
 from gpusamp.errors import Infeasible, InputError, check_integer
-from gpusamp.geometry.layouts import Points, free_layout
+from gpusamp.geometry.layouts import Points
 from gpusamp.geometry.networks import Ints, edge_names, listing, make_graph
 from gpusamp.geometry.plane import PlaneGraph, plane_graph
 from gpusamp.geometry.potentials import Bools, Overfull, Potentials, find_potentials
@@ -76,8 +76,7 @@ class Orientations(Model):
         return Diagram(self._points(), self.arcs(heights), directed=True)
 
     def _points(self) -> Points:
-        drawing = self.graph.drawing
-        return free_layout(len(self._nodes), self.graph.edges, planar=True) if drawing is None else drawing
+        return self.graph.layout()
 
     @property
     def _proper(self) -> Bools:

@@ -12,12 +12,13 @@ from gpusamp.errors import check_integer
 from gpusamp.geometry.networks import Ints
 from gpusamp.lattice.grid import Grid
 from gpusamp.lattice.model import Model, set_fields, widen
-from gpusamp.lattice.picture import HeightMap, Picture
+from gpusamp.lattice.picture import HeightMap, Mosaic, Picture
 from gpusamp.lattice.system import MAX_RANGE, HeightSystem
-from gpusamp.models.tilings import Cell, LozengeTilings, Tiling
+from gpusamp.models.tiled import Cell, Tiling
+from gpusamp.models.tilings import LozengeTilings
 
 _MOST_LOZENGES_DRAWN = 3_000_000
-_BYTES_PER_LOZENGE = 800  # to build `hexagon` and its picture, measured
+_BYTES_PER_LOZENGE = 100  # for the heights in `hexagon` and the cells of their picture, an estimate
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +90,9 @@ class PlanePartitions(Model):
             return HeightMap(heights, 0, self.c)
         check_memory(f"a picture of {self}", _BYTES_PER_LOZENGE * lozenges, "draw a smaller one")
         tiles = self.hexagon.picture(self._hexagon_heights(heights))
-        upright = tiles.corners * np.exp(1j * np.pi / 6)
-        return replace(tiles, corners=upright)
+        if isinstance(tiles, Mosaic):
+            return replace(tiles, angle=np.pi / 6)
+        return replace(tiles, corners=tiles.corners * np.exp(1j * np.pi / 6))
 
     def _hexagon_heights(self, partition: NDArray) -> Ints:
         """The heights in `hexagon`: a corner rises by 1 for each path that crosses it to the right."""

@@ -1,68 +1,32 @@
-"""Domino and lozenge tilings of any region, with or without holes and weights.
-
-A tiling is a perfect matching of the cells: see `matchings`. Their graph has a face for each inner corner and
-each hole, and its potentials are Thurston's height function, less that of the least tiling.
-"""
+"""Domino and lozenge tilings of any region, which may have holes, and weights on the tiles."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gpusamp.devices import to_host
 from gpusamp.errors import InputError
-from gpusamp.geometry import regions
-from gpusamp.geometry.networks import Ints, listing
-from gpusamp.geometry.outlines import Outline, recognise
-from gpusamp.geometry.potentials import Bools, Potentials
-from gpusamp.lattice.model import set_fields, signed_type
-from gpusamp.lattice.picture import Tiles
-from gpusamp.lattice.system import whole_numbers
-from gpusamp.models.matchings import Floats, Matchings, as_weights, bad_weight
+from gpusamp.geometry import polygons, regions
+from gpusamp.geometry.networks import Ints
+from gpusamp.geometry.potentials import Potentials
+from gpusamp.geometry.tile_pictures import picture_of
+from gpusamp.lattice.model import set_fields
+from gpusamp.lattice.picture import Mosaic, Tiles
+from gpusamp.models.matchings import Floats, as_weights, bad_weight
+from gpusamp.models.tiled import TiledRegion
 
-Cell: TypeAlias = tuple[int, int]
-Tiling: TypeAlias = tuple[tuple[Cell, Cell], ...]
 DIRECTIONS = ("right", "down", "left")
 """Where a domino reaches from its first cell, or a lozenge from its triangle that points up."""
 _MOST_CELLS_CHECKED = 10_000  # so many cells have their tables built within a few hundredths of a second
 
 
-class Tilings(Matchings):
-    """The ways to cover the cells of `mask` by pairs of neighbours, as sorted tuples of ((r, c), (r, c)).
-
-    There is a height at each corner of the cells: how often the tiles around it must be turned to get there
-    from the least tiling. So `weighted(q)` is q to the volume. All corners of a hole share one height, and
-    each counts. A part of the region that lies inside a hole is measured from its own boundary.
-    """
-
-    mask: regions.Mask
-    triangular: bool
-    outline: Outline | None
-    """The Aztec diamond, rectangle or hexagon that `mask` is. Then tables are built only when needed."""
-    _node = "cell"
-
-    def __post_init__(self) -> None:
-        mask = regions.check_mask(self.mask)
-        set_fields(self, mask=mask, outline=recognise(mask, self.triangular))
-        if self.outline is None:
-            _ = self.system  # raises if there is no tiling
-
-    def __str__(self) -> str:
-        cells = np.count_nonzero(self.mask)
-        return f"{self._tile} tilings of {cells:,} {'triangles' if self.triangular else 'squares'}"
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self._cells.corner_shape
-
-    @property
-    def dtype(self) -> np.dtype:
-        return signed_type(0, self.outline.depth if self.outline else int(self._potentials.system.top.max()))
+class Tilings(TiledRegion):
+    """The tilings of a region, each as likely as the product of the `weights` of its tiles."""
 
     @property
     def floor(self) -> int:
@@ -72,19 +36,6 @@ class Tilings(Matchings):
     def weights(self) -> tuple[Floats, ...]:
         """A matrix of weights for each of the two or three `DIRECTIONS`. It repeats to cover the mask."""
         return (np.ones((1, 1)),) * (2 + self.triangular)
-
-    @cached_property
-    def least_height_function(self) -> NDArray:
-        """Thurston's height function of the least tiling, of `shape`. That of any other is 4h or 3h more.
-
-        Walk from a black cell into a white one. The corner on the left is 1 lower than that on the right,
-        unless one tile covers both cells: then it is 3 higher for dominoes, and 2 higher for lozenges.
-        """
-        if self.outline is None:
-            raise InputError("only an Aztec diamond, a rectangle or a hexagon has a closed form")
-        heights = self.outline.least(np.promote_types(signed_type(0, 2 * sum(self.shape)), np.int16))
-        heights.flags.writeable = False
-        return heights
 
     def edge_weighted(
         self, right: ArrayLike, down: ArrayLike, left: ArrayLike | None = None
@@ -104,102 +55,14 @@ class Tilings(Matchings):
         """
         return EdgeWeightedTilings(self, right, down, left)
 
-    def tiles(self, heights: NDArray) -> Ints:
-        """The tiling as a (tiles, 2, 2) array of rows and columns, which is quicker than `decode`."""
-        pairs = np.sort(self._pairs[self._potentials.forward(to_host(heights))], axis=1)
-        return np.stack(np.divmod(pairs[np.argsort(pairs[:, 0])], self._cells.cols), axis=-1)
-
-    def anchors(self) -> tuple[Ints, Ints]:
-        """For each of the `places`, its index in `DIRECTIONS`, and the flat index of the cell it is from."""
-        black, white = self._pairs.T
-        level = black // self._cells.cols == white // self._cells.cols
-        if self.triangular:
-            return np.select([~level, white < black], [1, 2], 0), black.copy()
-        return np.where(level, 0, 1), np.minimum(black, white)
-
-    def places(self) -> tuple[Ints, Ints, regions.Mask]:
-        """The places where a tile may lie, as three arrays.
-
-        The first two are (places, 2) flat indices of its cells, and of the ends of their common side.
-        The third says which places hold a tile in the least tiling. In any other tiling, that is
-        reversed exactly where the heights at the two ends differ.
-        """
-        return self._pairs.copy(), self._potentials.sides.copy(), self._potentials.least.copy()
-
-    def decode(self, heights: NDArray) -> Tiling:
-        return tuple(((a, b), (c, d)) for a, b, c, d in self.tiles(heights).reshape(-1, 4).tolist())
-
-    def encode(self, item: Iterable[Iterable[Cell]]) -> NDArray:
-        tiles = self._check_cover(item)
-        partner = np.empty(self.mask.size, np.int64)
-        partner[tiles] = tiles[:, ::-1]
-        forward = partner[self._pairs[:, 0]] == self._pairs[:, 1]
-        if len(apart := np.setdiff1d(tiles, self._pairs[forward])):
-            raise InputError(f"the cells {self._names([apart[0], partner[apart[0]]])} are not neighbours")
-        return self._potentials.heights(forward)
-
-    def picture(self, heights: NDArray) -> Tiles:
-        black, white = self._pairs[self._potentials.forward(heights)].T
-        corners, kinds = self._outlines(black, white)
-        return Tiles(corners.ravel(), np.full(len(kinds), 4), kinds)
-
-    def _outlines(self, black: Ints, white: Ints) -> tuple[NDArray, Ints]:
-        """The four corners and the kind of each tile, a parallelogram around the side its cells share."""
-        first, second = (self._cells.outlines(cells).mean(axis=1, keepdims=True) for cells in (black, white))
-        shape = [1.5, 0.5j * 3**0.5] if self.triangular else [1 + 0.5j, -1 + 0.5j]
-        corners = (first + second) / 2 + (second - first) * np.array([*shape, -shape[0], -shape[1]])
-        rows, cols = np.subtract(np.divmod(white, self._cells.cols), np.divmod(black, self._cells.cols))
-        return corners, np.select([cols == 1, cols == -1, rows == 1], [0, 1, 2], 3)
-
-    def _check_cover(self, item: Iterable[Iterable[Cell]]) -> Ints:
-        """The tiles as pairs of cell numbers, if they cover each cell once."""
-        try:
-            tiles = whole_numbers("a tiling", item if isinstance(item, np.ndarray) else [*map(tuple, item)])
-        except TypeError as error:
-            raise InputError("a tiling is a collection of pairs of cells ((r, c), (r, c))") from error
-        if tiles.shape[1:] != (2, 2):
-            raise InputError("a tiling is a collection of pairs of cells ((r, c), (r, c))")
-        if (stray := ((tiles < 0) | (tiles >= self.mask.shape)).any(axis=2)).any():
-            raise InputError(f"the cell {tuple(tiles[stray][0].tolist())} is outside the region")
-        tiles = tiles[..., 0] * self._cells.cols + tiles[..., 1]
-        cover = np.bincount(tiles.ravel(), minlength=self.mask.size)
-        if (wrong := np.flatnonzero(cover != self.mask.ravel())).size:
-            cell = wrong[0]
-            fault = f"is covered {cover[cell]} times" if self.mask.flat[cell] else "is outside the region"
-            raise InputError(f"the cell {self._names([cell])} {fault}")
-        return tiles
-
-    @property
-    def _cells(self) -> regions.Cells:
-        return regions.Cells(len(self.mask), self.mask.shape[1], self.triangular)
-
-    @property
-    def _tile(self) -> str:
-        return "lozenge" if self.triangular else "domino"
-
-    @property
-    def _colours(self) -> tuple[str, str]:
-        return ("up", "down") if self.triangular else super()._colours
-
-    @property
-    def _failure(self) -> str:
-        return f"the region has no {self._tile} tiling"
-
-    def _plane(self) -> tuple[Ints, Ints, Ints]:
-        pairs, corners = self._cells.sides()
-        inner, rim = self.mask.ravel()[pairs].all(axis=1), self._cells.rim()
-        ties = np.concatenate([corners[~inner], np.column_stack([rim, np.zeros_like(rim)])])
-        return pairs[inner], corners[inner], ties
-
-    def _nodes(self) -> tuple[Bools, Bools]:
-        row, col = np.ogrid[: self._cells.rows, : self._cells.cols]
-        return self.mask.ravel(), (row % 2 != col % 2).ravel()
+    def picture(self, heights: NDArray, colours: int | None = None) -> Tiles | Mosaic:
+        """Dominoes may have 4 or 8 `colours`. Eight are the default if their weights have period 2."""
+        if colours is None and not self.triangular and max(max(w.shape) for w in self.weights) == 2:
+            colours = 8
+        return picture_of(self._cells, self.partners(heights), shaded=colours == 8)
 
     def _edge_weights(self) -> Floats | None:
         return None
-
-    def _names(self, cells: ArrayLike) -> str:
-        return listing([divmod(cell, self._cells.cols) for cell in np.asarray(cells).tolist()])
 
 
 @dataclass(frozen=True, eq=False)
@@ -226,6 +89,15 @@ class DominoTilings(Tilings):
     def aztec_diamond(cls, order: int) -> Self:
         """The tilings of the Aztec diamond, whose longest rows have 2 * `order` squares."""
         return cls(regions.aztec_diamond(order))
+
+    @classmethod
+    def polygon(cls, sides: str | Iterable[int]) -> Self:
+        """The tilings inside a closed walk along the lattice, whose sides go E, S, W or N.
+
+        >>> print(DominoTilings.polygon("E2 S2 E2 S2 W4 N4"))
+        domino tilings of 12 squares
+        """
+        return cls(polygons.polygon(sides, triangular=False))
 
     @classmethod
     def two_periodic(cls, n: int, a: float) -> EdgeWeightedTilings:
@@ -259,6 +131,35 @@ class LozengeTilings(Tilings):
     def hexagon(cls, a: int, b: int, c: int) -> Self:
         """The tilings of the hexagon with sides a, b, c, a, b, c, clockwise from the top."""
         return cls(regions.hexagon(a, b, c))
+
+    @classmethod
+    def polygon(cls, sides: str | Iterable[int]) -> Self:
+        """The tilings inside a closed walk along the lattice, whose sides go E, SE, SW, W, NW or NE.
+
+        A list of lengths takes those directions in turn.
+
+        >>> LozengeTilings.polygon("E1 SE2 SW3 W1 NW2 NE3").outline
+        Hexagon(a=1, b=2, c=3)
+        """
+        return cls(polygons.polygon(sides, triangular=True))
+
+    @classmethod
+    def hexagon_with_hole(cls, a: int, b: int, c: int, hole: int) -> Self:
+        """The tilings of the cored hexagon of Ciucu, Eisenkölbl, Krattenthaler and Zare.
+
+        Its sides are a, b + hole, c, a + hole, b, c + hole, clockwise from the top. In the middle, or half a
+        step from it unless a, b and c have one parity, it lacks a triangle of side `hole` that points up.
+        """
+        return cls(polygons.hexagon_with_hole(a, b, c, hole))
+
+    @classmethod
+    def sawtooth(cls, partition: Iterable[int]) -> Self:
+        """The tilings of a toothed trapezoid: the Gelfand-Tsetlin patterns that end in `partition`.
+
+        For n parts it has n rows. Of the up triangles on its base, counted from 0 at the left, it lacks
+        those at `partition[i] + n - 1 - i`.
+        """
+        return cls(polygons.sawtooth(partition))
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,8 +10,9 @@ from numpy.typing import NDArray
 
 from gpusamp.devices import check_memory, to_host
 from gpusamp.errors import InputError
-from gpusamp.lattice.model import Model, check_model
-from gpusamp.lattice.picture import SPIN, Diagram, HeightMap, Picture, SignMap, Staircase, Tiles
+from gpusamp.lattice.model import Ensemble, Model, Weighted, check_model
+from gpusamp.lattice.picture import SPIN, Diagram, HeightMap, Mosaic, Picture, SignMap, Staircase, Tiles
+from gpusamp.models.tilings import Tilings
 from gpusamp.plot.figure import new_figure, plain_text
 
 if TYPE_CHECKING:
@@ -20,17 +22,21 @@ if TYPE_CHECKING:
 
 KINDS = ("#E69F00", "#0B5C95", "#8FCBEB", "#B8372B")
 """Colours for kinds of tile. They differ in lightness too, for readers without colour."""
+SHADED = (*("#FFD77A", "#A5D6F5", "#A9E3B8", "#FFB9AD"), *("#8A5A00", "#0B3F75", "#0B5A35", "#8F1D14"))
+"""Eight colours for dominoes: four pale ones, and the same hues in a dark shade."""
 _TREES = ("#C8402F", "#009E73", "#0B5C95")
 _INK = "#22262B"
 _ARROWHEAD = (0.8, -0.6 + 0.5j, -0.6 - 0.5j)
 _MOST_VECTORS = 20_000  # more shapes than this go into an SVG or PDF as an image
 _MOST_PIXELS = 1200  # along a side of a height map, which is more than a saved figure shows
+_MOST_CELLS = 2048  # along a side of a mosaic; Matplotlib takes about 60 bytes for each pixel
 
 
-def draw(model: Model, heights: NDArray, axes: Axes | None = None) -> Figure:
+def draw(model: Model, heights: NDArray, axes: Axes | None = None, *, colours: int | None = None) -> Figure:
     """A figure of the object of `model` that has these heights; on `axes`, if given.
 
-    Tilings have sides of length 1, the x axis to the right and the top of row 0 at y = 0.
+    Tilings have sides of length 1, the x axis to the right and the top of row 0 at y = 0. Dominoes may
+    have 4 or 8 `colours`.
 
     >>> from gpusamp import DominoTilings
     >>> model = DominoTilings.aztec_diamond(4)
@@ -43,7 +49,25 @@ def draw(model: Model, heights: NDArray, axes: Axes | None = None) -> Figure:
         raise InputError(
             f"a picture takes the heights of one object, of shape {model.shape}, not {heights.shape}"
         )
-    return draw_picture(model.picture(heights), str(model), axes)
+    return draw_picture(picture_in(model, heights, colours), str(model), axes)
+
+
+def picture_in(model: Ensemble, heights: NDArray, colours: int | None) -> Picture:
+    """The picture of one object, in so many `colours` if they are given."""
+    return (
+        model.picture(heights) if colours is None else check_colours(model, colours).picture(heights, colours)
+    )
+
+
+def check_colours(model: Ensemble, colours: int) -> Tilings:
+    """Return the domino tilings that `model` weighs or is. No other model has a choice of colours."""
+    while isinstance(model, Weighted):
+        model = model.base
+    if not isinstance(model, Tilings) or model.triangular:
+        raise InputError(f"only dominoes have a choice of colours, not {model}")
+    if colours not in (4, 8):
+        raise InputError(f"dominoes have 4 or 8 colours, not {colours!r}")
+    return model
 
 
 def draw_picture(picture: Picture, title: str, axes: Axes | None = None) -> Figure:
@@ -60,6 +84,8 @@ def draw_picture(picture: Picture, title: str, axes: Axes | None = None) -> Figu
             _sign_map(axes, picture)
         case Tiles():
             _tiles(axes, picture)
+        case Mosaic():
+            _mosaic(axes, picture)
         case Diagram():
             _diagram(axes, picture)
         case Staircase():
@@ -76,6 +102,8 @@ def _bytes_to_draw(picture: Picture) -> int:
             return 20 * picture.values.size
         case Tiles():
             return 100 * len(picture.corners)
+        case Mosaic():
+            return 4 * picture.kinds.size + 60 * min(picture.kinds.size, _MOST_CELLS**2)
         case Diagram():
             return 1000 * (len(picture.points) + len(picture.edges))
         case Staircase():
@@ -121,7 +149,7 @@ def _tiles(axes: Axes, picture: Tiles) -> None:
 
     _frame(axes, picture.corners)
     if picture.span is None:
-        shade, colours = picture.values, to_rgba_array(KINDS)
+        shade, colours = picture.values, to_rgba_array(KINDS + SHADED)
     else:
         scale = _scale(axes, *picture.span, picture.scale)
         shade = (np.asarray(scale.norm(picture.values.astype(float))) * scale.cmap.N).astype(int)
@@ -150,6 +178,31 @@ def _tiles(axes: Axes, picture: Tiles) -> None:
         axes.add_artist(patch)
 
 
+def _mosaic(axes: Axes, picture: Mosaic) -> None:
+    """A pixel for each cell, or for each square of cells, whose even side averages out stripes."""
+    from matplotlib.colors import to_rgba_array
+    from matplotlib.transforms import Affine2D
+
+    shape = np.array(picture.kinds.shape)
+    side = 1 if shape.max() <= _MOST_CELLS else 2 * math.ceil(shape.max() / (2 * _MOST_CELLS))
+    kinds = np.pad(picture.kinds, [(0, -length % side) for length in shape], constant_values=-1)
+    palette = np.rint(255 * to_rgba_array([*KINDS, *SHADED, (1, 1, 1, 0)])).astype(np.uint32)
+    sums = palette[kinds[::side, ::side]]
+    for row, col in list(np.ndindex(side, side))[1:]:
+        sums += palette[kinds[row::side, col::side]]
+    sums //= side**2
+
+    start, end = picture.frame
+    down, across = (end - start).imag / shape[0], (end - start).real / shape[1]
+    extent = start.real, start.real + across * kinds.shape[1], start.imag + down * kinds.shape[0], start.imag
+    image = axes.imshow(sums.astype(np.uint8), extent=extent, interpolation="hanning")
+    image.set_transform(Affine2D().rotate(picture.angle) + axes.transData)
+    inside = picture.kinds >= 0
+    rows = np.flatnonzero(inside.any(axis=1))
+    ends = np.array([inside.argmax(axis=1), shape[1] - inside[:, ::-1].argmax(axis=1)])[:, rows]
+    _frame(axes, (start + across * ends + 1j * down * rows).ravel() * np.exp(1j * picture.angle))
+
+
 def _diagram(axes: Axes, picture: Diagram) -> None:
     from matplotlib.collections import LineCollection, PolyCollection
 
@@ -172,7 +225,13 @@ def _diagram(axes: Axes, picture: Diagram) -> None:
         length = np.minimum(0.16 * unit, 0.25 * np.abs(np.diff(curves)).sum(axis=1, keepdims=True))
         heads = curves[:, [middle]] + length * np.exp(1j * np.angle(step)) * _ARROWHEAD
         axes.add_collection(PolyCollection(_xy(heads), facecolors=colours, linewidths=0, rasterized=many))
-    if picture.values is None:
+    if picture.matched is not None:
+        dimers = LineCollection(_xy(curves[picture.matched]), colors=KINDS[3], linewidths=5 * weight)
+        dimers.set(capstyle="round", rasterized=many)
+        axes.add_collection(dimers)
+        white = np.isin(np.arange(len(picture.points)), picture.edges[:, 1])
+        fill, diameter = np.where(white, "white", _INK), 4 * weight
+    elif picture.values is None:
         fill, diameter = np.array([_INK]), 2.5 * weight
     else:
         fill = _scale(axes, *picture.span, picture.scale).to_rgba(picture.values)

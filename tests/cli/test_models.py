@@ -46,6 +46,12 @@ COUNTS = {
     "dominoes --region ring.txt": 2,
     "dominoes --rectangle 4x4": 36,
     "dominoes --aztec 3": 64,
+    "dominoes --polygon E2,S2,E2,S2,W4,N4": 12,
+    "dominoes --aztec 3 --two-periodic 1": 64,
+    "lozenges --hexagon 1 --hole 1": 2,
+    "lozenges --sawtooth 2,1,0": 8,
+    "lozenges --polygon E1SE2SW2W1NW2NE2": 6,
+    "dimers --graph square.txt": 2,
     "lozenges --hexagon 3": 980,
     "lozenges --region hexagon.txt": 2,
     "asm --n 4": 42,
@@ -89,7 +95,7 @@ def test_q_is_a_number_or_a_table(run, q, heights):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("dominoes", "exactly one of --region, --rectangle and --aztec"),
+        ("dominoes", "exactly one of --region, --rectangle, --aztec and --polygon"),
         ("dominoes --rectangle 3x3", "5 black and 4 white"),
         ("dominoes --region none.txt", "cannot read none.txt"),
         ("downsets --poset square.txt", "cycle: 'a' < 'b' < 'c' < 'd' < 'a'"),

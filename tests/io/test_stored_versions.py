@@ -93,6 +93,20 @@ def test_a_run_of_version_2_is_drawn_again_by_its_kernel(path):
     assert np.array_equal(stored, again)
 
 
+DIMERS = {
+    "parity-dimers.npz": lambda: gs.Dimers(nx.MultiGraph(["ab", "ab", "bc", "cd", "da"]), [2, 3, 0.5, 4, 1]),
+    "parity-two-periodic.npz": lambda: gs.DominoTilings.two_periodic(3, 0.5),
+    "parity-lozenge-weights.npz": lambda: gs.LozengeTilings.hexagon(2, 2, 2).edge_weighted(2, [[1], [3]], 1),
+}
+
+
+@pytest.mark.parametrize("name", DIMERS)
+def test_stored_dimers_keep_their_objects_and_weights(name):
+    stored, model = gs.load(SECOND / name), DIMERS[name]()
+    assert list(stored) == list(gs.sample(model, len(stored), seed=1, dynamics="heat-bath", kernel="parity"))
+    assert gs.log_partition_function(stored.model) == pytest.approx(gs.log_partition_function(model))
+
+
 def test_a_store_of_version_2_is_resumed(tmp_path):
     shutil.unpack_archive(SECOND / "unfinished.zarr.zip", store := tmp_path / "run.zarr")
     assert gs.sample_to_store(model := MODELS["heights.npz"](), store, 4).kept == 2

@@ -89,6 +89,12 @@ def tilings(mask, triangular=False):
     return set(cover(frozenset(graph)))
 
 
+def matchings(graph):
+    """As tuples of edges in the graph's order: (u, v), or (u, v, key) in a multigraph."""
+    chosen = combinations(graph.edges, len(graph) // 2)
+    return {edges for edges in chosen if len({node for edge in edges for node in edge[:2]}) == len(graph)}
+
+
 def orientations(graph, alpha):
     """As frozensets of arcs (u, v), or (u, v, key) in a multigraph."""
     edges, room = list(graph.edges), dict(alpha)

@@ -26,6 +26,8 @@ BUNDLES.add_node(5)
 DIAMOND = nx.DiGraph(["ab", "ac", "bd", "cd", "ad", "ef"])
 TRIANGULATION = nx.Graph([*nx.cycle_graph(5).edges, *product((5, 6), range(5))])
 PSEUDO_DOUBLE_WHEEL = nx.Graph([*nx.cycle_graph(8).edges, *((8 + node % 2, node) for node in range(8))])
+LADDERS = nx.MultiGraph(["ab", "ab", "bc", "cd", "da", "ce", "ef", "fg", "gh", "he", "xy", "yx", "pq"])
+LADDERS.add_edges_from(["di", "ij"])  # a pendant edge, beside a bridge, parallel edges and three components
 
 
 def triangulation(rng, inner):
@@ -64,6 +66,20 @@ def dominoes(mask):
 
 def lozenges(mask):
     return lambda: gs.LozengeTilings(mask), lambda: brute.tilings(mask, triangular=True)
+
+
+def dimers(graph):
+    return lambda: gs.Dimers(graph), lambda: brute.matchings(graph)
+
+
+def without_tile(kind, mask, tile):
+    """The tilings without one tile, which reaches down from its first cell."""
+    down, triangular = np.ones(mask.shape), kind is gs.LozengeTilings
+    down[tile[0]] = 0
+    return (
+        lambda: kind(mask).edge_weighted(1, down, *[1] * triangular),
+        lambda: {tiling for tiling in brute.tilings(mask, triangular) if tile not in tiling},
+    )
 
 
 def oriented(graph, degrees):
@@ -127,6 +143,10 @@ CASES = {
     "hexagon": lozenges(gs.LozengeTilings.hexagon(2, 3, 2).mask),
     "lozenge ring": lozenges(LOZENGE_RING),
     "lozenge holes": lozenges(LOZENGE_HOLES),
+    "a forbidden domino": without_tile(gs.DominoTilings, region("#### " * 4), ((1, 1), (2, 1))),
+    "a forbidden lozenge": without_tile(gs.LozengeTilings, LOZENGE_HOLES, ((2, 2), (3, 2))),
+    "dimers": dimers(nx.cubical_graph()),
+    "dimers with bridges": dimers(LADDERS),
     "rigid edges": oriented(BIPYRAMID, [1, 1, 1, 3, 3]),
     "cut vertices": oriented(BOWTIE, [1, 1, 2, 1, 1, 1]),
     "parallel edges and a loop": oriented(BUNDLES, [2, 3, 2, 1, 1, 0]),

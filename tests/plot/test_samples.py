@@ -10,7 +10,7 @@ from matplotlib.path import Path
 import gpusamp as gs
 from gpusamp import devices
 from gpusamp.plot.figure import save_figure
-from gpusamp.plot.samples import KINDS, draw
+from gpusamp.plot.samples import KINDS, SHADED, draw
 from tests.models.cases import CASES
 
 
@@ -35,6 +35,7 @@ def pixels(figure):
         "plane partitions",
         "asm",
         "cut vertices",
+        "dimers with bridges",
         "parallel edges and a loop",
         "triangular patch",
         "schnyder woods",
@@ -78,6 +79,52 @@ def test_a_large_tiling_has_no_gaps_and_makes_a_small_svg(tmp_path):
 )
 def test_models_with_one_object_can_be_drawn(model):
     assert pixels(draw(model, model.system.top)).min() < 255
+
+
+@pytest.mark.parametrize(
+    "model",
+    [gs.DominoTilings.two_periodic(5, 0.5), gs.LozengeTilings.hexagon(3, 4, 5), gs.PlanePartitions(3, 4, 5)],
+    ids=str,
+)
+def test_a_mosaic_shows_each_tile_where_its_polygon_is(model, monkeypatch):
+    heights = gs.sample(model, seed=1, dynamics="heat-bath").to_numpy()[0]
+    polygons = model.picture(heights)
+    monkeypatch.setattr("gpusamp.geometry.tile_pictures._MOST_POLYGONS", 0)
+    [image] = (axes := draw(model, heights).axes[0]).images
+    (left, right, bottom, top), (rows, cols, _) = image.get_extent(), image.get_array().shape
+    for tile, kind in zip(polygons.corners.reshape(-1, 4), polygons.values, strict=True):
+        point = 0.7 * tile.mean() + 0.3 * tile[0]
+        x, y = (axes.transData - image.get_transform()).transform((point.real, point.imag))
+        pixel = image.get_array()[
+            int(rows * (top - y) / (top - bottom)), int(cols * (x - left) / (right - left))
+        ]
+        assert np.allclose(pixel[:3] / 255, to_rgb((KINDS + SHADED)[kind]))
+
+
+@pytest.mark.parametrize("order", [3, 4])
+def test_eight_colours_are_dark_for_the_weight_a(order):
+    model = gs.DominoTilings.two_periodic(order, 0.5)
+    for heights in gs.sample(model, 5, seed=1).to_numpy():
+        kinds, weight = (
+            model.picture(heights).values,
+            (model.log_weights * heights).sum() + model.log_constant,
+        )
+        assert np.isclose(np.log(0.5) * (kinds >= 8).sum(), weight)
+        assert np.array_equal(kinds % 4, model.picture(heights, colours=4).values)
+    assert (pixels(draw(model, heights)) == pixels(draw(model, heights, colours=8))).all()
+
+
+@pytest.mark.parametrize(
+    ("model", "colours"),
+    [
+        (gs.DominoTilings.rectangle(2, 2), 5),
+        (gs.LozengeTilings.hexagon(1, 1, 1), 8),
+        (gs.LatticePaths(1, 1), 4),
+    ],
+)
+def test_only_dominoes_have_four_or_eight_colours(model, colours):
+    with pytest.raises(gs.InputError, match="colours"):
+        draw(model, model.system.top, colours=colours)
 
 
 def test_a_batch_is_refused():
