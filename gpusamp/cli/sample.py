@@ -21,10 +21,13 @@ from gpusamp.cli.console import (
     say,
 )
 from gpusamp.cli.dealing import Scheduler, Shard, dealer_for
+from gpusamp.cli.options import goes_with
 from gpusamp.errors import InputError, TooLarge, check_integer
 from gpusamp.io.output import check_output, holds, user_path
+from gpusamp.io.specs import stamp_of
 from gpusamp.lattice.model import Ensemble
 from gpusamp.plot.figure import FIGURE_SUFFIXES, save_figure
+from gpusamp.plot.samples import check_colours
 from gpusamp.runs.chunks import Chunks
 from gpusamp.runs.places import resumed_run
 from gpusamp.runs.samples import StoreReport, fill_store, gather
@@ -47,6 +50,10 @@ def sample(
         Path | None, typer.Option(help="Save as .npz, or stream to .zarr, which the same command resumes.")
     ] = None,
     plot: Annotated[Path | None, typer.Option(help="Draw the first sample as .png, .svg or .pdf.")] = None,
+    colours: Annotated[
+        int | None,
+        typer.Option(metavar="4|8", help="Of dominoes in --plot; 8 if their weights have period 2."),
+    ] = None,
     window: Annotated[
         str | None,
         typer.Option(metavar="R0:R1,C0:C1", help="Only this part of the k-heights of a grid or torus."),
@@ -65,6 +72,9 @@ def sample(
 ) -> None:
     """Draw exact samples of a model."""
     check_integer("--count", count, 1 if plot else 0)
+    goes_with("--colours", colours, plot=plot)
+    if colours is not None:
+        check_colours(model, colours)
     spans = None if window is None else _parse_window(window)
     run = Run.of(model, count, seed=seed, start=start, dynamics=dynamics, kernel=kernel, window=spans)
     limits = Limits.of(max_sweeps, MAX_MARGIN if max_margin is None else max_margin)
@@ -82,7 +92,8 @@ def sample(
     if out and not store:
         check_output(out, (".npz", ".zarr"), overwrite=force, stamp=run.stamp)
     if plot:
-        check_output(plot, FIGURE_SUFFIXES, overwrite=force, stamp=(stamp := _first(run).stamp))
+        stamp = stamp_of(model, run=_first(run).stamp, colours=colours) if colours else _first(run).stamp
+        check_output(plot, FIGURE_SUFFIXES, overwrite=force, stamp=stamp)
 
     with dealer_for(run.engine_for(engine), threads, scheduler, shard) as dealer:
         dealer.check_shard(seed, recorded=True, overwrite=force)
@@ -107,7 +118,7 @@ def sample(
     if plot and complete:
         outcome, figure = (
             _outcome(plot, stamp, force),
-            (_first_in(Store.at(store)) if store else draws).plot(),
+            (_first_in(Store.at(store)) if store else draws).plot(colours=colours),
         )
         save_figure(figure, plot, overwrite=force, stamp=stamp)
         say(outcome)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +30,7 @@ _INK = "#22262B"
 _ARROWHEAD = (0.8, -0.6 + 0.5j, -0.6 - 0.5j)
 _MOST_VECTORS = 20_000  # more shapes than this go into an SVG or PDF as an image
 _MOST_PIXELS = 1200  # along a side of a height map, which is more than a saved figure shows
-_MOST_CELLS = 2048  # along a side of a mosaic; Matplotlib takes about 60 bytes for each pixel
+_MOST_CELLS = 1024  # along a side of a mosaic, which is about as many pixels as a saved figure gives it
 
 
 def draw(model: Model, heights: NDArray, axes: Axes | None = None, *, colours: int | None = None) -> Figure:
@@ -103,7 +104,7 @@ def _bytes_to_draw(picture: Picture) -> int:
         case Tiles():
             return 100 * len(picture.corners)
         case Mosaic():
-            return 4 * picture.kinds.size + 60 * min(picture.kinds.size, _MOST_CELLS**2)
+            return 4 * picture.kinds.size + 100 * min(picture.kinds.size, _MOST_CELLS**2)
         case Diagram():
             return 1000 * (len(picture.points) + len(picture.edges))
         case Staircase():
@@ -179,23 +180,21 @@ def _tiles(axes: Axes, picture: Tiles) -> None:
 
 
 def _mosaic(axes: Axes, picture: Mosaic) -> None:
-    """A pixel for each cell, or for each square of cells, whose even side averages out stripes."""
+    """A pixel for each cell, or for each block of cells, whose even sides average out stripes."""
     from matplotlib.colors import to_rgba_array
     from matplotlib.transforms import Affine2D
 
-    shape = np.array(picture.kinds.shape)
-    side = 1 if shape.max() <= _MOST_CELLS else 2 * math.ceil(shape.max() / (2 * _MOST_CELLS))
-    kinds = np.pad(picture.kinds, [(0, -length % side) for length in shape], constant_values=-1)
+    shape = picture.kinds.shape
+    tall, wide = (1 if side <= _MOST_CELLS else 2 * math.ceil(side / (2 * _MOST_CELLS)) for side in shape)
+    kinds = np.pad(picture.kinds, [(0, -shape[0] % tall), (0, -shape[1] % wide)], constant_values=-1)
     palette = np.rint(255 * to_rgba_array([*KINDS, *SHADED, (1, 1, 1, 0)])).astype(np.uint32)
-    sums = palette[kinds[::side, ::side]]
-    for row, col in list(np.ndindex(side, side))[1:]:
-        sums += palette[kinds[row::side, col::side]]
-    sums //= side**2
+    parts = (palette[kinds[row::tall, col::wide]] for row, col in np.ndindex(tall, wide))
+    means = functools.reduce(np.add, parts) // (tall * wide)
 
     start, end = picture.frame
     down, across = (end - start).imag / shape[0], (end - start).real / shape[1]
     extent = start.real, start.real + across * kinds.shape[1], start.imag + down * kinds.shape[0], start.imag
-    image = axes.imshow(sums.astype(np.uint8), extent=extent, interpolation="hanning")
+    image = axes.imshow(means.astype(np.uint8), extent=extent, interpolation="hanning")
     image.set_transform(Affine2D().rotate(picture.angle) + axes.transData)
     inside = picture.kinds >= 0
     rows = np.flatnonzero(inside.any(axis=1))
@@ -212,6 +211,7 @@ def _diagram(axes: Axes, picture: Diagram) -> None:
     unit = min(typical, extent / max(len(picture.points), 16) ** 0.5) or extent / 4
     weight = min(1.4, 0.07 * _width(axes) * unit / extent)
     curves = _curves(tails, heads, picture.edges, unit)
+    _frame(axes, np.append(picture.points, curves), margin=0.05)  # curved edges need more room
     colours = (
         [_INK if picture.directed else "0.6"] if picture.kinds is None else np.take(_TREES, picture.kinds)
     )

@@ -105,11 +105,11 @@ class Samples:
         )
         write_run(path, contents, self.run.stamp, overwrite=overwrite)
 
-    def plot(self, index: int = 0) -> Figure:
-        """A Matplotlib figure of one sample."""
-        from gpusamp.plot.samples import draw_picture
+    def plot(self, index: int = 0, *, colours: int | None = None) -> Figure:
+        """A Matplotlib figure of one sample. Dominoes may have 4 or 8 `colours`."""
+        from gpusamp.plot.samples import draw_picture, picture_in
 
-        picture = self.model.picture(self._on_host(index))
+        picture = picture_in(self.model, self._on_host(index), colours)
         if self.window and isinstance(picture, Tiles):  # which way a triangle points depends on where it is
             model: Any = self.model
             picture = replace(picture, corners=model.stencil.grid.outlines(self.window).ravel())

@@ -36,6 +36,19 @@ def test_samples_are_saved_with_their_weights_and_drawn(cli):
     assert Path("run.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_picture_in_other_colours_is_another_picture(cli):
+    command = ["sample", "dominoes", "--aztec", 4, "--seed", 1, "--plot", "a.png"]
+    assert cli(*command).status == 0
+    before = Path("a.png").read_bytes()
+    assert "exists" in cli(*command, "--colours", 8).err
+    assert cli(*command, "--colours", 8, "--force").status == 0
+    assert Path("a.png").read_bytes() != before
+    assert "holds this run already" in cli(*command, "--colours", 8).out
+    assert "exists" in cli(*command).err
+    assert "goes with --plot" in cli(*command[:-2], "--colours", 8).err
+    assert "only dominoes" in cli("sample", "asm", "--n", 3, "--plot", "b.png", "--colours", 8).err
+
+
 @pytest.mark.parametrize(
     ("command", "labels"),
     [

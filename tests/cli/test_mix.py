@@ -87,6 +87,7 @@ def test_every_model_can_be_mixed(cli):
         "plane-partitions": ["--box", "2,3"],
         "dominoes": ["--aztec", "1,2,3"],
         "lozenges": ["--hexagon", "2,2x3x4"],
+        "dimers": ["--graph", "square.txt"],
         "asm": ["--n", "1,3,4"],
         "six-vertex": ["--n", "3,8", "--c", "1.5"],
         "eulerian": ["--triangle", "2,3"],
