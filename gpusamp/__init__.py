@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from gpusamp.errors import Infeasible, InputError, NotCoalesced, TooLarge
 from gpusamp.geometry.meshes import honeycomb_grid, honeycomb_torus, triangular_grid, triangular_torus
 from gpusamp.geometry.plane import plane_graph
-from gpusamp.lattice.counting import count, log_partition_function, states
+from gpusamp.lattice.counting import count, edge_probabilities, log_partition_function, states
 from gpusamp.lattice.grid import grid, torus
 from gpusamp.lattice.model import Model
 from gpusamp.lattice.system import HeightSystem
@@ -68,6 +68,7 @@ __all__ = [
     "TwoOrientations",
     "count",
     "count_linear_extensions",
+    "edge_probabilities",
     "estimate_count",
     "grid",
     "honeycomb_grid",

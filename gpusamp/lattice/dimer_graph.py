@@ -21,7 +21,7 @@ class DimerGraph:
     faces: NDArray[np.int64]
     """(edges, 2): the faces to the left and right. Face 0 is outside every component, even a nested one."""
     least: NDArray[np.bool_]
-    """(edges,): the perfect matching whose heights are all 0. It may have edges of weight zero."""
+    """(edges,): the least perfect matching that has no edge of weight zero."""
     log_weights: NDArray[np.float64]
     """(edges,): -inf for an edge of weight zero."""
     log_constant: float = 0.0

@@ -114,6 +114,15 @@ class Model(Ensemble):
         """The logarithm of a factor in the weight of every object. Only the partition function sees it."""
         return 0.0
 
+    @property
+    def dimer_count(self) -> int | None:
+        """How many dimers each object has, if the objects are perfect matchings. It needs no tables."""
+        return None
+
+    def by_edge(self, values: NDArray[np.float64]) -> Any:
+        """A number for each edge of `dimer_graph`, laid out as this model takes its edge weights."""
+        return values
+
     def dimer_graph(self, log_q: ArrayLike = 0.0) -> DimerGraph | None:
         """The graph whose perfect matchings these objects are, with the same weights; None if there is none.
 
@@ -201,6 +210,13 @@ class Weighted(Model):
             logs = logs + self.base.log_weights
         return np.broadcast_to(logs, self.shape) if logs.any() else None
 
+    @property
+    def dimer_count(self) -> int | None:
+        return self.base.dimer_count
+
+    def by_edge(self, values: NDArray[np.float64]) -> Any:
+        return self.base.by_edge(values)
+
     def dimer_graph(self, log_q: ArrayLike = 0.0) -> DimerGraph | None:
         return self.base.dimer_graph(np.log(np.asarray(self.q)) + np.asarray(log_q))
 
@@ -215,6 +231,11 @@ class Weighted(Model):
 
     def values(self, heights: Any) -> Any:
         return self.base.values(heights)
+
+
+def unweighted(model: Model) -> Any:
+    """The model without what `weighted` added to it."""
+    return unweighted(model.base) if isinstance(model, Weighted) else model
 
 
 def check_model(model: object) -> None:

@@ -69,6 +69,9 @@ class Dimers(Matchings):
         """For each edge of the graph, in order, whether it is matched. This is quicker than `decode`."""
         return self._potentials.forward(to_host(heights))
 
+    def by_edge(self, values: Floats) -> dict[tuple, float]:
+        return dict(zip(self._edge_names(np.arange(len(values))), values.tolist(), strict=True))
+
     def decode(self, heights: NDArray) -> Matching:
         return tuple(self._edge_names(np.flatnonzero(self.matched(heights))))
 

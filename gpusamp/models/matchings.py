@@ -90,6 +90,10 @@ class Matchings(Model):
         logs = self._finite_logs()
         return 0.0 if logs is None else float(logs[self._potentials.least].sum())
 
+    @property
+    def dimer_count(self) -> int:
+        return int(np.count_nonzero(self._nodes()[0])) // 2
+
     def dimer_graph(self, log_q: ArrayLike = 0.0) -> DimerGraph:
         potentials, weights = self._potentials, self._edge_weights()
         with np.errstate(divide="ignore"):
@@ -102,10 +106,10 @@ class Matchings(Model):
         present, white = self._nodes()
         number = np.where(white, np.cumsum(present & white), np.cumsum(present & ~white)) - 1
         return DimerGraph(
-            size=int(present.sum()) // 2,
+            size=self.dimer_count,
             edges=number[self._pairs],
             faces=potentials.face_of[potentials.sides],
-            least=potentials.least.copy(),
+            least=potentials.forward(self.system.bottom),
             log_weights=logs + gauge,
             log_constant=0.0 - float(gauge[potentials.least].sum()),
         )

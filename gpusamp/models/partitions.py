@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from gpusamp.devices import check_memory
 from gpusamp.errors import check_integer
 from gpusamp.geometry.networks import Ints
+from gpusamp.lattice.dimer_graph import DimerGraph
 from gpusamp.lattice.grid import Grid
 from gpusamp.lattice.model import Model, set_fields, widen
 from gpusamp.lattice.picture import HeightMap, Mosaic, Picture
@@ -46,6 +47,10 @@ class PlanePartitions(Model):
     def __str__(self) -> str:
         return f"plane partitions in the {self.a}x{self.b}x{self.c} box"
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.a, self.b
+
     @cached_property
     def system(self) -> HeightSystem:
         edges = Grid(self.a, self.b, periodic=False).edges()
@@ -56,6 +61,23 @@ class PlanePartitions(Model):
     def hexagon(self) -> LozengeTilings:
         """The lozenge tilings that are the same lattice, with the same volumes."""
         return LozengeTilings.hexagon(self.a, self.b, self.c)
+
+    @property
+    def dimer_count(self) -> int:
+        return self.a * self.b + self.b * self.c + self.c * self.a
+
+    def by_edge(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        return self.hexagon.by_edge(values)
+
+    def dimer_graph(self, log_q: ArrayLike = 0.0) -> DimerGraph | None:
+        """That of `hexagon`, if `log_q` is constant on each diagonal: a lozenge shows only that."""
+        logs = np.broadcast_to(log_q, (self.a, self.b))
+        if (logs[1:, 1:] != logs[:-1, :-1]).any():
+            return None
+        on_corners = np.zeros(self.hexagon.shape)
+        x, y = np.ogrid[1 - self.c : self.a, 1 - self.c : self.b]
+        on_corners.flat[self.corners()] = logs[np.clip(x - y, 0, self.a - 1), np.clip(y - x, 0, self.b - 1)]
+        return self.hexagon.dimer_graph(on_corners)
 
     def decode(self, heights: NDArray) -> NDArray:
         return widen(heights)

@@ -55,6 +55,11 @@ class Tilings(TiledRegion):
         """
         return EdgeWeightedTilings(self, right, down, left)
 
+    def by_edge(self, values: Floats) -> Floats:
+        arrays = np.zeros((2 + self.triangular, self.mask.size))
+        arrays[self.anchors()] = values
+        return arrays.reshape(-1, *self.mask.shape)
+
     def picture(self, heights: NDArray, colours: int | None = None) -> Tiles | Mosaic:
         """Dominoes may have 4 or 8 `colours`. Eight are the default if their weights have period 2."""
         if colours is None and not self.triangular and max(max(w.shape) for w in self.weights) == 2:

@@ -1,17 +1,22 @@
-"""Exact counts, partition functions and lists of all states, for models that are narrow enough."""
+"""Exact counts, partition functions and lists of all states.
+
+Dimer models go by Kasteleyn's determinant. All others go by variable elimination, if they are narrow enough.
+"""
 
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.devices import check_memory
-from gpusamp.errors import TooLarge, check_integer
+from gpusamp.errors import InputError, TooLarge, check_integer
+from gpusamp.lattice.dimer_graph import DimerGraph
 from gpusamp.lattice.energy import Energy, Potential
-from gpusamp.lattice.model import Model, Weighted, check_model
+from gpusamp.lattice.model import Model, check_model, unweighted
 from gpusamp.progress import Progress, silent, stretch
 
 if TYPE_CHECKING:
@@ -22,24 +27,38 @@ MAX_STATES = 10**7
 BYTES_TO_DECODE = 200  # for each state, in the index arrays of `DecisionDiagram.levels`
 MAX_GRID_FACES = 10**6
 MAX_GRID_WIDTH = 20  # with k >= 2, a row of 21 faces has more states than a table may hold
+MAX_DIMERS_COUNTED = 120_000  # the Aztec diamond that has so many is at the determinant's limit of work
+MAX_DIMERS = 1_200_000  # in floats; the Aztec diamond of order 1000 has a million
+
+Result = TypeVar("Result")
 
 
 def count(model: Model, *, progress: Progress = silent) -> int:
-    """The exact number of objects in `model`. Weights and energies make no difference.
+    """The exact number of objects in `model`. Weights and energies make no difference, unless they forbid.
 
-    Raises `TooLarge` if elimination is on course for more than 2^28 table entries.
+    Raises `TooLarge` for over 120,000 dimers, and for another model if elimination is on course for more
+    than 2^28 table entries.
 
-    >>> from gpusamp import KHeights, grid
+    >>> from gpusamp import DominoTilings, KHeights, grid
     >>> count(KHeights(grid(6, 6), k=2))
     3780952160847
+    >>> count(DominoTilings.aztec_diamond(20)) == 2**210
+    True
     """
-    return _whole_diagram(model, stretch(progress, 0, 1, 2)).count(stretch(progress, 1, 1, 2))
+    found = _as_dimers(unweighted(model), MAX_DIMERS_COUNTED, stretch(progress, 0, 1, 2))
+    if isinstance(found, DimerGraph):
+        from gpusamp.lattice.counting import kasteleyn
+
+        return _by_determinant(kasteleyn.count, model, found, progress)
+    diagram = found or _whole_diagram(model, stretch(progress, 0, 1, 2))
+    return diagram.count(stretch(progress, 1, 1, 2))
 
 
 def log_partition_function(model: Model, *, progress: Progress = silent) -> float:
     """The natural logarithm of the total weight of all objects: `exp(-energy)` times each `q[v] ** h[v]`.
 
-    For the uniform law it is the logarithm of `count`, whose limits it shares. No weight can overflow.
+    With edge weights, a matching weighs their product. For the uniform law it is the logarithm of `count`,
+    whose limits it shares, except that it takes 1,200,000 dimers. No weight can overflow.
 
     >>> from gpusamp import PlanePartitions
     >>> round(math.exp(log_partition_function(PlanePartitions(2, 2, 2).weighted(0.5))), 12)
@@ -47,11 +66,16 @@ def log_partition_function(model: Model, *, progress: Progress = silent) -> floa
     """
     if _is_too_wide(model):
         raise _too_large(model)
+    found = _as_dimers(model, MAX_DIMERS, stretch(progress, 0, 1, 2))
+    if isinstance(found, DimerGraph):
+        from gpusamp.lattice.counting import kasteleyn
+
+        return _by_determinant(kasteleyn.log_partition_function, model, found, progress)
     reduction, bottom = model.system.reduction, model.system.bottom.ravel()
     energy = model.energy or Energy([], [Potential.even([0, 0])])
     ends = reduction.site_of[energy.pairs]
     varies = ends[:, 0] != ends[:, 1]
-    diagram = _whole_diagram(model, stretch(progress, 0, 1, 2), ends[varies])
+    diagram = found or _whole_diagram(model, stretch(progress, 0, 1, 2), ends[varies])
 
     u, v = energy.pairs[varies].T
     least = bottom[v] - bottom[u] - np.append(reduction.top, 0)[reduction.site_of[u]]
@@ -67,6 +91,28 @@ def log_partition_function(model: Model, *, progress: Progress = silent) -> floa
     constant -= Energy(energy.pairs[~varies], energy.potentials, energy.kinds[~varies]).of(bottom)
     summing = stretch(progress, 1, 1, 2)
     return float(constant) + diagram.log_partition(reduction.total(log_q), free_bottom, pair_energy, summing)
+
+
+def edge_probabilities(model: Model, *, progress: Progress = silent) -> Any:
+    """The probability that each edge is in the matching, or each tile in the tiling, to within 1e-10.
+
+    For `Dimers` it is a dict from the graph's edges. For tilings it is an array (2 or 3, *mask.shape) of
+    `right`, `down` and, for lozenges, `left`, as in `edge_weighted`, with 0 where no tile fits. Plane
+    partitions have those of their `hexagon`. Raises `TooLarge` for more than 1,200,000 dimers.
+
+    >>> from gpusamp import DominoTilings
+    >>> right, down = edge_probabilities(DominoTilings.rectangle(2, 2).edge_weighted(right=2, down=1))
+    >>> right.tolist(), down.tolist()
+    ([[0.8, 0.0], [0.8, 0.0]], [[0.2, 0.2], [0.0, 0.0]])
+    """
+    check_model(model)
+    if model.dimer_count is None:
+        raise InputError(f"edge probabilities are for dimers, tilings and plane partitions, not for {model}")
+    if (graph := _dimer_graph(model, MAX_DIMERS)) is None:
+        raise InputError("plane partitions are dimers only if q[i, j] is constant on each diagonal")
+    from gpusamp.lattice.counting import kasteleyn
+
+    return model.by_edge(_by_determinant(kasteleyn.edge_probabilities, model, graph, progress))
 
 
 def states(model: Model, *, limit: int = MAX_STATES) -> NDArray[np.int64]:
@@ -102,6 +148,40 @@ def few_states(model: Model, limit: int) -> DecisionDiagram | None:
     return diagram if diagram is not None and diagram.count() <= limit else None
 
 
+def _as_dimers(model: Model, most_dimers: int, progress: Progress) -> DimerGraph | DecisionDiagram | None:
+    """The graph of a dimer model, or its diagram where that is the better way. None for any other model.
+
+    Elimination is tried on a narrow strip that is too long for the determinant. It is also tried on a narrow
+    box of plane partitions, which has few sites, while its hexagon has up to dimers^2 cells to lay out.
+    """
+    check_model(model)
+    if (dimers := model.dimer_count) is None:
+        return None
+    diagram = None
+    if min(model.shape) <= MAX_GRID_WIDTH and dimers > min(most_dimers, math.prod(model.shape)):
+        diagram = _diagram(model, min(dimers**2, MAX_ENTRIES), progress)
+    return diagram or _dimer_graph(model, most_dimers)
+
+
+def _dimer_graph(model: Model, most_dimers: int) -> DimerGraph | None:
+    if (dimers := model.dimer_count or 0) > most_dimers:
+        raise _beyond_determinant(model, f"it has {dimers:,} dimers, and the limit is {most_dimers:,}")
+    return model.dimer_graph()
+
+
+def _by_determinant(
+    method: Callable[[DimerGraph, Progress], Result], model: Model, graph: DimerGraph, progress: Progress
+) -> Result:
+    try:
+        return method(graph, progress)
+    except TooLarge as reason:
+        raise _beyond_determinant(model, str(reason)) from None
+
+
+def _beyond_determinant(model: Model, reason: str) -> TooLarge:
+    return TooLarge(f"too large for Kasteleyn's determinant ({model}): {reason}")
+
+
 def _whole_diagram(model: Model, progress: Progress, pairs: Ints | None = None) -> DecisionDiagram:
     if (diagram := _diagram(model, MAX_ENTRIES, progress, pairs)) is None:
         raise _too_large(model)
@@ -121,9 +201,7 @@ def _diagram(
 def _is_too_wide(model: Model) -> bool:
     """Whether the sides of a grid alone rule out elimination, so that no table need be built."""
     check_model(model)
-    while isinstance(model, Weighted):
-        model = model.base
-    if not (stencil := model.stencil):
+    if not (stencil := unweighted(model).stencil):
         return False
     is_wide = stencil.is_plain and stencil.span[1] >= 2 and min(stencil.shape) > MAX_GRID_WIDTH
     return is_wide or math.prod(stencil.shape) > MAX_GRID_FACES

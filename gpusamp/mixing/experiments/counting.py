@@ -32,9 +32,9 @@ from numpy.typing import NDArray
 from gpusamp.devices import to_host
 from gpusamp.errors import InputError, NotCoalesced
 from gpusamp.io.output import PathLike
-from gpusamp.lattice.model import Model, check_model
+from gpusamp.lattice.model import Model, check_model, unweighted
 from gpusamp.mixing.experiments.observables import volume
-from gpusamp.mixing.experiments.results import MaybeNone, Row, Tidy, check_fraction, unweighted
+from gpusamp.mixing.experiments.results import MaybeNone, Row, Tidy, check_fraction
 from gpusamp.progress import Progress, forecasting, log, silent, stretch
 from gpusamp.runs.dealing import Dealer
 from gpusamp.runs.journal import Columns, Journal

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpusamp.errors import InputError
-from gpusamp.lattice.model import Model
+from gpusamp.lattice.model import Model, unweighted
 from gpusamp.lattice.system import whole_numbers
 from gpusamp.mixing.experiments.observables import Observable
-from gpusamp.mixing.experiments.results import Measured, unweighted
+from gpusamp.mixing.experiments.results import Measured
 from gpusamp.models.heights import KHeights
 from gpusamp.models.ising import Ising
 from gpusamp.models.placed import Placed

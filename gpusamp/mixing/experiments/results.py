@@ -14,7 +14,7 @@ import numpy as np
 from gpusamp.errors import InputError
 from gpusamp.io.output import PathLike
 from gpusamp.io.tidy import write_csv
-from gpusamp.lattice.model import Model, Weighted
+from gpusamp.lattice.model import Model
 from gpusamp.sampling.plans.hexagon import HexagonPlan
 from gpusamp.sampling.run import Run
 
@@ -51,11 +51,6 @@ class Setting:
     def columns(self) -> Row:
         bits = {"dynamics": self.dynamics, "kernel": self.kernel, "seed": self.seed}
         return {"model": str(self.model), **bits, "sites": self.sites}
-
-
-def unweighted(model: Model) -> Model:
-    """The model without what `weighted` added to it."""
-    return unweighted(model.base) if isinstance(model, Weighted) else model
 
 
 def free_sites(model: Model) -> int:

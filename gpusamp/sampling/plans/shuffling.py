@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.geometry.outlines import Rectangle
-from gpusamp.lattice.model import Model, Weighted
+from gpusamp.lattice.model import Model, Weighted, unweighted
 from gpusamp.models.partitions import PlanePartitions
 from gpusamp.models.tilings import Tilings
 from gpusamp.sampling.philox import Purpose
@@ -66,7 +66,7 @@ class ShufflingPlan(Plan):
     def obstacle(cls, model: Any, dynamics: str) -> str | None:
         if dynamics != SHUFFLING:
             return f"the kernel shuffling runs only the dynamics shuffling, not {dynamics}"
-        base = _unweighted(model)
+        base = unweighted(model)
         if isinstance(base, PlanePartitions) and base.c:
             if not all(weighs_diagonals(np.broadcast_to(q, base.shape)) for q in _site_weights(model)):
                 return f"shuffling needs weights with q[i, j] = q[i + 1, j + 1]; {REMEDY}"
@@ -80,7 +80,7 @@ class ShufflingPlan(Plan):
     @classmethod
     def is_fastest(cls, model: Any) -> bool:
         """Whether shuffling applies, and the region is not so slender that coupling from the past wins."""
-        base, pays = _unweighted(model), True
+        base, pays = unweighted(model), True
         if isinstance(base, PlanePartitions):  # its stacks meet as soon in a tall box as in a low one
             a, b, c = base.a, base.b, base.c
             pays = (a + b + c - 1) ** 3 <= STACK_COST * a * b * max(a, b) ** 2
@@ -142,7 +142,7 @@ class ShufflingPlan(Plan):
     @property
     def box(self) -> PlanePartitions | None:
         """The plane partitions that the model is, apart from its weights."""
-        base = _unweighted(self.model)
+        base = unweighted(self.model)
         return base if isinstance(base, PlanePartitions) else None
 
     def stacks(self, xp: ModuleType, heights: Any) -> Any:
@@ -151,16 +151,12 @@ class ShufflingPlan(Plan):
         return stacks_of(xp, heights.reshape(len(heights), -1), self.box.corners(), self.box.c, self.dtype)
 
 
-def _unweighted(model: Any) -> Any:
-    return _unweighted(model.base) if isinstance(model, Weighted) else model
-
-
 def _site_weights(model: Model) -> tuple[NDArray[np.float64], ...]:
     return (*_site_weights(model.base), np.asarray(model.q)) if isinstance(model, Weighted) else ()
 
 
 def _embed(model: Model) -> Embedding:
-    base, weights = _unweighted(model), _site_weights(model)
+    base, weights = unweighted(model), _site_weights(model)
     if isinstance(base, PlanePartitions):
         return Embedding.of(base.hexagon, tuple(_on_hexagon(base, q) for q in weights))
     return Embedding.of(base, weights)

@@ -38,13 +38,12 @@ def log_partition_function(graph: DimerGraph, progress: Progress = silent) -> fl
         scaled = gauged(matrix, progress)
     progress(1, 1)
     # The partition function over the weight of one matching is the same in every gauge.
-    ratio = math.fsum(np.log(np.abs(scaled.factors.pivots))) - math.fsum(scaled.logs[matrix.matched])
-    weight = graph.log_weights[np.sort(matrix.edges[matrix.matched])].sum() + graph.log_constant
-    return ratio + float(weight)
+    ratio = math.fsum(np.log(np.abs(scaled.factors.pivots))) - math.fsum(scaled.logs[matrix.least])
+    return ratio + float(graph.log_weights[graph.least].sum() + graph.log_constant)
 
 
 def edge_probabilities(graph: DimerGraph, progress: Progress = silent) -> Floats:
-    """The probability of each edge (b, w), which is K[b, w] times the entry (w, b) of the inverse (Kenyon)."""
+    """The probability of each edge (b, w): K[b, w] times the entry (w, b) of the inverse (Kenyon)."""
     probabilities = np.zeros(len(graph.edges))
     if not graph.size:
         return probabilities

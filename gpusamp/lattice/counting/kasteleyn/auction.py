@@ -1,9 +1,9 @@
 """Prices under which some perfect matching has nearly the heaviest edge of each row: Bertsekas's auction."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpusamp.compiling import compiled
+from gpusamp.lattice.counting.kasteleyn.matrix import Floats, Ints
 
 LAST_STEP = 0.02
 """How far the logarithm of a matched edge may stay below the greatest of its row."""
@@ -11,7 +11,7 @@ SHRINK = 4
 """Each auction starts from the prices of the last, with a step that is so many times smaller."""
 
 
-def prices(starts: NDArray[np.int64], column: NDArray[np.int64], logs: NDArray[np.float64]) -> NDArray[np.float64]:
+def prices(starts: Ints, column: Ints, logs: Floats) -> Floats:
     """A price for each column, to take from the `logs` of a matrix in compressed rows.
 
     The matrix must have a perfect matching through each of its entries.
@@ -25,7 +25,7 @@ def prices(starts: NDArray[np.int64], column: NDArray[np.int64], logs: NDArray[n
 
 
 @compiled
-def _bid(starts: NDArray, column: NDArray, logs: NDArray, price: NDArray, step: float) -> None:
+def _bid(starts: Ints, column: Ints, logs: Floats, price: Floats, step: float) -> None:
     """Each row takes its best column, and raises the price until its second choice is better by `step`."""
     owner = np.full(len(price), -1)
     for newcomer in range(len(price)):

@@ -35,6 +35,8 @@ PROBES = 8
 MAX_INVERSE = 1000.0
 """The greatest length of a row of the inverse in a good gauge. The best gauges have about 10."""
 MAX_RESIDUAL = 1e-9
+GRAIN = 2.0**-8
+"""The logarithms of a gauge are multiples of this, so they add up exactly however large they are."""
 MAX_ROUNDS = 200
 """The Aztec diamond of order n takes about n / 25."""
 MAX_OPERATIONS = 2e11
@@ -53,16 +55,15 @@ class Gauged:
 def gauged(matrix: Matrix, progress: Progress) -> Gauged:
     """Scale and factorise `matrix`. Raises `TooLarge` rather than return factors that fail the check."""
     fronts = dissect(matrix.row, matrix.column, matrix.size, LEAF_ROWS)
-    if fronts.operations > MAX_OPERATIONS:
-        raise TooLarge(f"it would take {fronts.operations:.1e} operations, and the limit is {MAX_OPERATIONS:.0e}")
+    if (operations := fronts.operations) > MAX_OPERATIONS:
+        raise TooLarge(f"it would take {operations:.1e} operations, and the limit is {MAX_OPERATIONS:.0e}")
     kept = fronts.pivots @ (fronts.rows + np.diff(fronts.starts) + 4 * PROBES)
     check_memory("the factors", 8 * int(kept + 4 * fronts.areas.max()), "take a smaller model")
     random = np.random.default_rng(0)  # fixed, so that a model always gives the same digits
-    logs, shifts = matrix.logs, -prices(matrix.starts, matrix.column, matrix.logs)
+    gauge = -prices(matrix.starts, matrix.column, matrix.logs)
     for done in range(MAX_ROUNDS):
         progress(done, done + 2)
-        logs = logs + shifts[matrix.column]
-        logs -= np.maximum.reduceat(logs, matrix.starts[:-1])[matrix.row]
+        logs = _scaled_logs(matrix, gauge)
         values, sides = matrix.sign * np.exp(logs), random.standard_normal((matrix.size, PROBES))
         factors = factorise(fronts, values, matrix.row, sides)
         lengths = np.sqrt(np.mean(factors.solutions**2, axis=1))
@@ -70,6 +71,13 @@ def gauged(matrix: Matrix, progress: Progress) -> Gauged:
             residual = np.abs(matrix.sparse(values) @ factors.solutions - sides).max()
             if residual <= MAX_RESIDUAL:
                 return Gauged(logs, values, factors)
-        shifts = np.log(np.maximum(lengths, 1))
+        gauge += np.log(np.maximum(lengths, 1))
         del factors
     raise TooLarge(f"its matrix is still too ill-conditioned for 64-bit floats after {MAX_ROUNDS} scalings")
+
+
+def _scaled_logs(matrix: Matrix, gauge: Floats) -> Floats:
+    """The logarithms of the entries, with about `gauge` added to the columns, and rows of about size 1."""
+    columns = np.rint(gauge / GRAIN)[matrix.column] * GRAIN
+    rows = np.rint(np.maximum.reduceat(matrix.logs + columns, matrix.starts[:-1]) / GRAIN) * GRAIN
+    return matrix.logs + (columns - rows[matrix.row])

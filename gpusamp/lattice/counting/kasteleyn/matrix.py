@@ -1,4 +1,4 @@
-"""Kasteleyn's matrix: signs on the edges that give every perfect matching the same sign in the determinant."""
+"""Kasteleyn's matrix: signs on the edges that give each perfect matching the same sign in the determinant."""
 
 from __future__ import annotations
 
@@ -8,9 +8,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import breadth_first_order, connected_components, maximum_bipartite_matching
+from scipy.sparse.csgraph import breadth_first_order, connected_components
 
-from gpusamp.errors import Infeasible
 from gpusamp.lattice.dimer_graph import DimerGraph
 
 Ints = NDArray[np.int64]
@@ -22,7 +21,7 @@ class Matrix:
     """A row for each black node and a column for each white one, with the entries `sign * exp(logs)`.
 
     The entries are sorted by row. They are those `edges` of the graph that lie in some perfect matching of
-    positive weight, and `matched` marks one such matching. Parallel edges are entries that add up.
+    positive weight, and `least` marks one such matching. Parallel edges are entries that add up.
     """
 
     size: int
@@ -31,7 +30,7 @@ class Matrix:
     column: Ints
     sign: Floats
     logs: Floats
-    matched: NDArray[np.bool_]
+    least: NDArray[np.bool_]
 
     @cached_property
     def starts(self) -> Ints:
@@ -46,16 +45,15 @@ class Matrix:
 def kasteleyn_matrix(graph: DimerGraph) -> Matrix:
     """The matrix whose determinant is the partition function, but for its sign and `log_constant`."""
     (black, white), positive = graph.edges.T, graph.log_weights > -np.inf
-    matched = graph.least if positive[graph.least].all() else _some_matching(graph, positive)
     partner = np.empty(graph.size, np.int64)
-    partner[white[matched]] = black[matched]
-    # Another matching has an edge only if it is on a cycle that alternates with this one.
+    partner[white[graph.least]] = black[graph.least]
+    # An edge is in another matching only if it is on a cycle that alternates with the least.
     alternating = _arcs(graph.size, black[positive], partner[white[positive]])
     part = connected_components(alternating, connection="strong")[1]
     edges = np.flatnonzero(positive & (part[black] == part[partner[white]]))
     edges = edges[np.argsort(black[edges], kind="stable")]
-    sign = _signs(graph.faces)[edges]
-    return Matrix(graph.size, edges, black[edges], white[edges], sign, graph.log_weights[edges], matched[edges])
+    sign, logs = _signs(graph.faces)[edges], graph.log_weights[edges]
+    return Matrix(graph.size, edges, black[edges], white[edges], sign, logs, graph.least[edges])
 
 
 def _signs(faces: Ints) -> Floats:
@@ -76,16 +74,6 @@ def _signs(faces: Ints) -> Floats:
     sign = np.ones(len(faces))
     sign[to_parent[(to_parent >= 0) & wrong]] = -1
     return sign
-
-
-def _some_matching(graph: DimerGraph, allowed: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    black, white = graph.edges.T
-    partner = maximum_bipartite_matching(_arcs(graph.size, black[allowed], white[allowed]), "column")
-    if (partner < 0).any():
-        raise Infeasible("the weights of zero leave no perfect matching")
-    chosen, between = np.empty(graph.size, np.int64), np.flatnonzero(allowed & (partner[black] == white))
-    chosen[black[between]] = between  # one of any parallel edges
-    return np.bincount(chosen, minlength=len(black)) > 0
 
 
 def _arcs(nodes: int, tails: Ints, heads: Ints) -> csr_array:

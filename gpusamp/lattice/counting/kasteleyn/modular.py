@@ -22,13 +22,14 @@ from gpusamp.progress import Progress
 
 PRIME_BITS = 24
 PRIMES_SPAN = 2**18
-"""So many numbers below 2^24 hold over 15,000 primes, which is more than the largest count needs."""
+"""So many numbers below 2^24 hold over 15,000 primes, enough for a count of 360,000 bits."""
 PRODUCTS_IN_A_SUM = 120
 """Each is at most about 2^46, and a float holds whole numbers up to 2^53."""
-LEAF_ROWS = 8
-OPERATIONS_PER_ROW = 2000
+LEAF_ROWS = 16
+OPERATIONS_PER_ROW = 400
 """Beside the multiplications, a row costs as much as so many: its pivot's inverse, and short loops."""
-MAX_OPERATIONS = 2e12
+MAX_OPERATIONS = 5e12
+"""About ten minutes of one core."""
 
 
 def exact_determinant(matrix: Matrix, progress: Progress) -> int:
@@ -38,7 +39,9 @@ def exact_determinant(matrix: Matrix, progress: Progress) -> int:
     primes = _primes()[: np.searchsorted(np.log2(_primes()).cumsum(), bits) + 1]
     fronts = dissect(matrix.row, matrix.column, matrix.size, LEAF_ROWS)
     operations = len(primes) * (fronts.operations + OPERATIONS_PER_ROW * matrix.size)
-    if operations > MAX_OPERATIONS or len(primes) == len(_primes()):
+    if len(primes) == len(_primes()):
+        raise TooLarge(f"the number may have {bits:,.0f} bits, which is more than its primes can tell")
+    if operations > MAX_OPERATIONS:
         raise TooLarge(f"it would take {operations:.1e} operations, and the limit is {MAX_OPERATIONS:.0e}")
     left_over = (fronts.rows - fronts.pivots) * (np.diff(fronts.starts) - fronts.pivots)
     taken = np.append(left_over, 0)[fronts.children].sum(axis=1)
@@ -86,14 +89,14 @@ def _residue(fronts: Fronts, signs: Floats, prime: float, block: Floats, stack: 
                 row -= 1
                 first, last = fronts.starts[child] + fronts.pivots[child], fronts.starts[child + 1]
                 top -= last - first
-                for place in range(first, last):
-                    block[np.uint64(row * width + fronts.places[place])] = stack[np.uint64(top + place - first)]
+                for j in range(last - first):
+                    block[np.uint64(row * width + fronts.places[first + j])] = stack[np.uint64(top + j)]
         determinant = _reduced(determinant * _eliminate(block, rows, width, pivots, prime), prime)
         if determinant == 0 or stop[0]:
             break
         for row in range(pivots, rows):
-            for offset in range(width - pivots):
-                stack[np.uint64(top + offset)] = _reduced(block[np.uint64(row * width + pivots + offset)], prime)
+            for j in range(width - pivots):
+                stack[np.uint64(top + j)] = _reduced(block[np.uint64(row * width + pivots + j)], prime)
             top += width - pivots
     return int(determinant)
 
