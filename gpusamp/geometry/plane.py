@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.errors import InputError
+from gpusamp.geometry.embeddings import find_embedding, turn_by_angle
 from gpusamp.geometry.layouts import Points, barycentric_layout, free_layout
 from gpusamp.geometry.networks import (
     Ints,
@@ -38,7 +39,6 @@ from gpusamp.lattice.system import whole_numbers
 if TYPE_CHECKING:
     import networkx as nx
 
-_MOST_EDGES_FOR_WITNESS = 400  # finding a Kuratowski subgraph takes one planarity test per edge
 # What counts as zero in Tutte's drawing, which lies in the unit circle.
 _ZERO_LENGTH, _ZERO_BEND, _ZERO_AREA = 1e-9, 1e-12, 1e-15
 
@@ -282,7 +282,9 @@ def _embedded(graph: nx.Graph, positions: Any, embedding: dict | None) -> PlaneG
 
     def drawn(positions: NDArray[np.float64]) -> PlaneGraph:
         x, y = (positions[edges[:, ::-1].ravel()] - positions[edges.ravel()]).T
-        return PlaneGraph(nodes, edges, _turn(edges, np.arctan2(y, x)), keys=keys, positions=positions)
+        return PlaneGraph(
+            nodes, edges, turn_by_angle(edges, np.arctan2(y, x)), keys=keys, positions=positions
+        )
 
     if positions is not None:
         return drawn(check_positions(positions, nodes))
@@ -293,40 +295,7 @@ def _embedded(graph: nx.Graph, positions: Any, embedding: dict | None) -> PlaneG
         if (positions := own_positions(graph)) is not None:
             with suppress(InputError):  # a drawing with crossings says nothing about the graph
                 return drawn(positions)
-        clockwise = _embed(nodes, edges)
+        clockwise = find_embedding(nodes, edges)
     place = {(u, v): -index for u, around in clockwise.items() for index, v in enumerate(around)}
     angle = [place.get(dart, 1) for u, v in edges.tolist() for dart in ((u, v), (v, u))]
-    return PlaneGraph(nodes, edges, _turn(edges, np.array(angle)), keys=keys)
-
-
-def _turn(edges: Ints, angle: NDArray) -> Ints:
-    """Order the darts at each node by `angle`, with parallel edges adjacent and nothing in a loop."""
-    tails, heads = edges.ravel(), edges[:, ::-1].ravel()
-    darts = np.arange(len(tails))
-    order = np.lexsort((np.where(tails <= heads, darts, -darts), heads, angle, tails))
-    around = tails[order]
-    last = around != np.append(around[1:], -1)
-    turn = np.empty_like(darts)
-    turn[order] = order[np.where(last, np.searchsorted(around, around), darts + 1)]
-    return turn
-
-
-def _embed(nodes: tuple[Hashable, ...], edges: Ints) -> dict[int, list[int]]:
-    """The neighbours of each node in clockwise order. Numbers stand for nodes, so no hash seed matters."""
-    import networkx as nx
-
-    simple = nx.Graph(edges[edges[:, 0] != edges[:, 1]].tolist())
-    small = simple.number_of_edges() <= _MOST_EDGES_FOR_WITNESS
-    planar, result = nx.check_planarity(simple, counterexample=small)
-    if planar:
-        return result.get_data()
-    cause = "it holds a subdivided K5 or K3,3"
-    if small:
-        branches = [nodes[node] for node in sorted(result) if result.degree[node] > 2]
-        kind = "K5" if len(branches) == 5 else "K3,3"
-        cause = f"it holds a subdivided {kind} on the nodes {listing(branches)}"
-    elif simple.number_of_edges() > (most := 3 * len(simple) - 6):
-        cause = (
-            f"it joins {simple.number_of_edges():,} pairs of {len(simple):,} nodes, and at most {most:,} fit"
-        )
-    raise InputError(f"the graph is not planar: {cause}")
+    return PlaneGraph(nodes, edges, turn_by_angle(edges, np.array(angle)), keys=keys)
