@@ -1,5 +1,6 @@
 """Finding the order of the edges around each node of a planar graph. `plane` says what darts are."""
 
+from bisect import bisect_left
 from collections.abc import Hashable
 
 import numpy as np
@@ -9,6 +10,7 @@ from gpusamp.errors import InputError
 from gpusamp.geometry.networks import Ints, listing
 
 _MOST_EDGES_FOR_WITNESS = 400  # finding a Kuratowski subgraph takes one planarity test per edge
+_MOST_EDGES_FOR_BISECTION = 10_000  # its 14 planarity tests then take a few seconds
 
 
 def turn_by_angle(edges: Ints, angle: NDArray) -> Ints:
@@ -41,4 +43,8 @@ def find_embedding(nodes: tuple[Hashable, ...], edges: Ints) -> dict[int, list[i
         cause = (
             f"it joins {simple.number_of_edges():,} pairs of {len(simple):,} nodes, and at most {most:,} fit"
         )
+    elif len(edges) <= _MOST_EDGES_FOR_BISECTION:
+        pairs = edges.tolist()
+        last = bisect_left(range(len(pairs)), True, key=lambda n: not nx.is_planar(nx.Graph(pairs[: n + 1])))
+        cause += f" through the edge {tuple(nodes[end] for end in pairs[last])}"
     raise InputError(f"the graph is not planar: {cause}")

@@ -29,14 +29,17 @@ def paths_of(partners: Partners, triangular: bool) -> list[Ints]:
     points = points[points.sum(axis=1) % 2 == colour]
     if not len(points):
         return []
-    numbers, trail = np.arange(len(points)), []
+    numbers, lengths, trail = np.arange(len(points), dtype=np.int32), np.zeros(len(points), np.int64), []
     while len(points):
-        trail.append((numbers, points))
+        trail.append((numbers, points.astype(np.int32)))
+        lengths[numbers] += 1
         directions = framed[*(points + 1).T]
         going = directions != OUTSIDE
         numbers, points = numbers[going], points[going] + STEPS[directions[going]] + ahead
-    numbers, points = (np.concatenate(part) for part in zip(*trail, strict=True))
-    return np.split(points[np.argsort(numbers, kind="stable")], np.cumsum(np.bincount(numbers))[:-1])
+    starts, paths = np.cumsum(lengths) - lengths, np.empty((lengths.sum(), 2), np.int64)
+    for step, (moving, places) in enumerate(trail):
+        paths[starts[moving] + step] = places
+    return np.split(paths, starts[1:])
 
 
 def lozenge_pattern(partners: Partners) -> list[Ints]:

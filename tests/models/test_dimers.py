@@ -123,6 +123,10 @@ SQUARE = nx.cycle_graph("abcd")
     [
         ([nx.complete_bipartite_graph(3, 3)], "not planar: it holds a subdivided K3,3 on the nodes 0, 1"),
         ([nx.Graph(["xy", "ya", "ab", "bc", "ca", "cz"])], "a cycle of length 3, 'a', '[bc]', '[bc]'$"),
+        (
+            [nx.Graph([*nx.grid_2d_graph(20, 20).edges, ((19, 18), (9, 9))])],
+            r"K3,3 through the edge \(\(1[89], ",
+        ),
         ([nx.Graph(["ab", "bb"])], "a cycle of length 1, 'b'"),
         ([nx.path_graph(3)], "no perfect matching: it has 2 black and 1 white nodes"),
         ([nx.empty_graph("ab")], "the part with the node 'a' has 1 black and 0 white"),
