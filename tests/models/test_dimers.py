@@ -212,11 +212,12 @@ def test_the_two_periodic_diamond_weighs_its_blocks_like_a_chessboard(order):
     check_weights(model, law_of_tiles(model.mask, right, down))
 
 
-def test_the_two_periodic_diamond_has_the_known_partition_function():
-    """Of order 4m, it is (2a)^(2m(2m + 1)) (1 + a^2)^(4m^2), by urban renewal."""
+@pytest.mark.parametrize("m", [1, 2])
+def test_the_two_periodic_diamond_has_the_known_partition_function(m):
+    """Of order 4m, it is (2a)^(2m(2m + 1)) (1 + a^2)^(4m^2)."""
     a = 0.4
-    found = gs.log_partition_function(gs.DominoTilings.two_periodic(4, a))
-    assert found == pytest.approx(6 * math.log(2 * a) + 4 * math.log(1 + a**2))
+    found = gs.log_partition_function(gs.DominoTilings.two_periodic(4 * m, a))
+    assert found == pytest.approx(2 * m * (2 * m + 1) * math.log(2 * a) + 4 * m**2 * math.log(1 + a**2))
 
 
 DIAMOND, HEXAGON = gs.DominoTilings.aztec_diamond(2), gs.LozengeTilings.hexagon(1, 1, 1)
