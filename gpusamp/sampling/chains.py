@@ -108,13 +108,13 @@ class Chains:
     def patch(self, max_sweeps: int) -> None:
         """At time zero, rerun from further back just where the chains differ, if the kernel can.
 
-        The first try goes half as far back again, and each later one doubles that and the margin. A huge
-        grid has so many patches that one often fails twice.
+        The first try goes half as far back again, and each later one doubles that and the margin, but
+        none goes past `max_sweeps`. A huge grid has so many patches that one often fails twice.
         """
         kernel = self.runner.kernel
         for widen in (1, 2, 4):
-            horizon = widen * 3 * self.sweeps // 2
-            if kernel.patch_faces and horizon <= max_sweeps and not self.met.all():
+            horizon = min(widen * 3 * self.sweeps // 2, max_sweeps)
+            if kernel.patch_faces and horizon > self.sweeps and not self.met.all():
                 self.met = kernel.patch(self._state, self.seed, self._groups, horizon, widen)[self._picks]
 
     def meet(self, max_sweeps: int, report: Report = _no_report) -> None:

@@ -71,7 +71,7 @@ def _prepare(design: Design, engine: Engine) -> Work:
     runner = Runner(design.request.rule.plan(design.window), engine)
     quick = design.quick_sweeps
     if runner.kernel.patch_faces:
-        quick = -(-2 * quick // 3)  # the first patch goes half as far back again
+        quick = -(-quick // 2)  # the patches go further back, and cost about a fifth as much
 
     def differ_from(horizon: int, trials: NDArray[np.int64], report: Callable[[], None]) -> NDArray[np.int64]:
         chains = Chains(runner, design.request.seed, trials, horizon)
