@@ -11,10 +11,13 @@ from gpusamp.cli.console import MaxSweeps, Seed, Threads, progress_bar, say
 from gpusamp.cli.dealing import Scheduler, Shard, dealer_for
 from gpusamp.errors import InputError
 from gpusamp.lattice.model import Model, Weighted
+from gpusamp.models.tilings import Tilings
 from gpusamp.runs.journal import Journal
 
 FLOAT_DIGITS = 13
 """Of a logarithm summed in floats, so many digits are safe from rounding."""
+DIMERS_PER_ERROR = 100
+"""So many dimers add no more rounding error to a logarithm than a term of size 1 is allowed, measured."""
 
 
 def count(
@@ -73,6 +76,8 @@ def print_count(what: str, number: int) -> None:
 
 def _is_uniform(model: Model) -> bool:
     """Whether every object has the weight 1, and not by way of --q."""
+    if isinstance(model, Tilings):  # whose `log_weights` need tables, even for a region that will be refused
+        return all(((weights == 0) | (weights == 1)).all() for weights in model.weights)
     return not (
         isinstance(model, Weighted) or model.interacts or model.log_weights is not None or model.log_constant
     )
@@ -84,6 +89,9 @@ def _count_exactly(model: Model) -> None:
         number = (gs.log_partition_function if weighted else gs.count)(model, progress=progress)
     if not weighted:
         return print_count(str(model), int(number))
-    context = Context(prec=max(FLOAT_DIGITS - len(f"{abs(number):.0f}"), 1), Emax=MAX_EMAX, Emin=MIN_EMIN)
+    size = abs(number)
+    if dimers := model.dimer_count:  # a determinant sums many terms, which may be larger than their sum
+        size = max(size, dimers / DIMERS_PER_ERROR, abs(model.log_constant))
+    context = Context(prec=max(FLOAT_DIGITS - len(f"{size:.0f}"), 1), Emax=MAX_EMAX, Emin=MIN_EMIN)
     value = context.normalize(context.exp(Decimal(number)))
     print(f"{model}: partition function {value:{'f' if abs(value.adjusted()) < context.prec else 'g'}}")

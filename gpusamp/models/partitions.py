@@ -71,13 +71,18 @@ class PlanePartitions(Model):
 
     def dimer_graph(self, log_q: ArrayLike = 0.0) -> DimerGraph | None:
         """That of `hexagon`, if `log_q` is constant on each diagonal: a lozenge shows only that."""
-        logs = np.broadcast_to(log_q, (self.a, self.b))
-        if (logs[1:, 1:] != logs[:-1, :-1]).any():
+        if not weighs_diagonals(logs := np.broadcast_to(log_q, self.shape)):
             return None
-        on_corners = np.zeros(self.hexagon.shape)
+        return self.hexagon.dimer_graph(self.on_hexagon(logs, 0.0))
+
+    def on_hexagon(self, weights: ArrayLike, elsewhere: float) -> NDArray[np.float64]:
+        """Move `weights` that are constant on each diagonal from the stacks to their `corners`."""
         x, y = np.ogrid[1 - self.c : self.a, 1 - self.c : self.b]
-        on_corners.flat[self.corners()] = logs[np.clip(x - y, 0, self.a - 1), np.clip(y - x, 0, self.b - 1)]
-        return self.hexagon.dimer_graph(on_corners)
+        stacks = np.clip(x - y, 0, self.a - 1), np.clip(y - x, 0, self.b - 1)
+        moved = np.full(self.hexagon.shape, elsewhere)
+        moved.flat[self.corners()] = np.broadcast_to(weights, self.shape)[stacks]
+        moved.flat[0] = elsewhere
+        return moved
 
     def decode(self, heights: NDArray) -> NDArray:
         return widen(heights)
@@ -132,3 +137,8 @@ class PlanePartitions(Model):
     def _leftmost_gaps(self) -> Ints:
         """For each path and row of corners, the first corner to its right if it only ever stepped left."""
         return self.c // 2 + np.arange(self.a, 0, -1)[:, None] - np.arange(self.b + self.c + 1) // 2
+
+
+def weighs_diagonals(weights: NDArray[np.float64] | None) -> bool:
+    """Whether the cubes that share a corner of the hexagon all have the same weight."""
+    return weights is None or np.array_equal(weights[1:, 1:], weights[:-1, :-1])

@@ -36,6 +36,19 @@ def test_weights_give_the_partition_function(cli):
     assert huge == pytest.approx(Decimal(10) ** 1000, rel=Decimal("1e-8"))
 
 
+def test_dimer_models_are_counted_far_beyond_elimination(cli):
+    assert cli("count", "dominoes", "--aztec", 40).out.split()[-1] == str(2**820)
+    assert cli("count", "dominoes", "--rectangle", "30", "--right", 0).out.endswith(": 1\n")
+    assert cli("count", "dominoes", "--rectangle", "2", "--right", 3).out.endswith("partition function 10\n")
+    for weights in (), ("--two-periodic", 0.5):
+        assert "it has 9,003,000 dimers" in cli("count", "dominoes", "--aztec", 3000, *weights).err
+
+
+def test_no_digit_of_a_determinant_is_rounding_error(cli):
+    out = cli("count", "dominoes", "--rectangle", "60", "--right", 1e-300, "--down", 1).out
+    assert out.endswith("partition function 1\n")
+
+
 def test_an_estimate_is_the_last_word_also_of_the_last_shard(cli):
     command = ["count", "dominoes", "--rectangle", "6", "--estimate", "--rel-error", "0.1", "--seed", "1"]
     whole = cli(*command).out

@@ -1,5 +1,6 @@
 import functools
 import math
+from decimal import Decimal, localcontext
 from fractions import Fraction
 
 import networkx as nx
@@ -237,15 +238,16 @@ def holey_diamond(order):
     return gs.DominoTilings(mask)
 
 
-def holey_hexagon(side):
-    mask = regions.hexagon(side, side, side)
-    mask[side - 5 : side + 5, 2 * side - 10 : 2 * side + 9] &= ~regions.hexagon(5, 5, 5)[:, :19]
-    return gs.LozengeTilings(mask)
+ILL_CONDITIONED = {
+    "diamond with odd holes": lambda: holey_diamond(64),
+    "cored hexagon": lambda: gs.LozengeTilings.hexagon_with_hole(36, 40, 44, 7),
+    "sawtooth": lambda: gs.LozengeTilings.sawtooth(range(60, 0, -1)),
+}
 
 
-@pytest.mark.parametrize("build", [lambda: holey_diamond(56), lambda: holey_hexagon(40)])
-def test_ill_conditioned_regions_match_exact_ratios(build):
-    model, random = build(), np.random.default_rng(1)
+@pytest.mark.parametrize("name", ILL_CONDITIONED)
+def test_ill_conditioned_regions_match_exact_ratios(name):
+    model, random = ILL_CONDITIONED[name](), np.random.default_rng(1)
     found, count = gs.edge_probabilities(model), gs.count(model)
     assert gs.log_partition_function(model) == pytest.approx(math.log(count), rel=1e-14)
     for index in map(tuple, random.choice(np.argwhere((found > 1e-6) & (found < 0.9)), 3)):
@@ -253,6 +255,35 @@ def test_ill_conditioned_regions_match_exact_ratios(build):
         weights[index] = 0
         exact = 1 - Fraction(gs.count(model.edge_weighted(*weights)), count)
         assert found[index] == pytest.approx(float(exact), abs=1e-12)
+
+
+def test_a_sawtooth_matches_weyls_dimension_formula():
+    parts = np.sort(np.random.default_rng(1).integers(0, 50, 40))[::-1].tolist()
+    expected = math.prod(Fraction(parts[i] - parts[j] + j - i, j - i) for j in range(40) for i in range(j))
+    assert gs.count(gs.LozengeTilings.sawtooth(parts)) == expected
+
+
+@pytest.mark.parametrize("strength", [3, 40])
+def test_strong_weights_match_an_inverse_with_400_digits(strength, monkeypatch):
+    monkeypatch.setattr(gauge, "LEAF_ROWS", 8)
+    base = gs.LozengeTilings.hexagon_with_hole(5, 5, 5, 2)  # around an even hole, every sign is +
+    weights = np.exp(strength * np.random.default_rng(1).choice([-1, 0, 0, 0, 1], (3, *base.mask.shape)))
+    index = places(base.mask, True)
+    row, column = (
+        np.unique(cells, axis=0, return_inverse=True)[1] for cells in zip(*index.values(), strict=True)
+    )
+    entries, size = np.array([Decimal(weights[at]) for at in index]), row.max() + 1
+    table = np.hstack([np.zeros((size, size), int), np.eye(size, dtype=int)]) * Decimal(1)
+    table[row, column] = entries
+    with localcontext(prec=400):
+        for pivot in range(size):  # Gauss and Jordan
+            best = pivot + np.abs(table[pivot:, pivot]).argmax()
+            table[[pivot, best]] = table[[best, pivot]]
+            table[pivot] /= table[pivot, pivot]
+            others = np.setdiff1d(np.flatnonzero(table[:, pivot]), pivot)
+            table[others] -= np.outer(table[others, pivot], table[pivot])
+    found = gs.edge_probabilities(base.edge_weighted(*weights))[tuple(np.transpose([*index]))]
+    assert found == pytest.approx((entries * table[column, size + row]).astype(float), abs=1e-12)
 
 
 def test_a_violent_gauge_changes_nothing():

@@ -165,7 +165,8 @@ def _as_dimers(model: Model, most_dimers: int, progress: Progress) -> DimerGraph
 
 def _dimer_graph(model: Model, most_dimers: int) -> DimerGraph | None:
     if (dimers := model.dimer_count or 0) > most_dimers:
-        raise _beyond_determinant(model, f"it has {dimers:,} dimers, and the limit is {most_dimers:,}")
+        limits = f"{MAX_DIMERS_COUNTED:,} for an exact count, or {MAX_DIMERS:,} for sums in floats"
+        raise _beyond_determinant(model, f"it has {dimers:,} dimers, and the limit is {limits}")
     return model.dimer_graph()
 
 

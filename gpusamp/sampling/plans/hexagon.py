@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.lattice.model import Model, Weighted
-from gpusamp.models.partitions import PlanePartitions
+from gpusamp.models.partitions import PlanePartitions, weighs_diagonals
 from gpusamp.sampling.plans.sites import Sites
 from gpusamp.sampling.plans.stencil import StencilPlan
 from gpusamp.sampling.plans.tables import ParityPlan
@@ -121,8 +121,3 @@ def _box(model: Model) -> PlanePartitions | None:
     if isinstance(model, Weighted):
         return _box(model.base)
     return model if isinstance(model, PlanePartitions) else None
-
-
-def weighs_diagonals(weights: NDArray[np.float64] | None) -> bool:
-    """Whether the cubes that share a corner of the hexagon all have the same weight."""
-    return weights is None or np.array_equal(weights[1:, 1:], weights[:-1, :-1])

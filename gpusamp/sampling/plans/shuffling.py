@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from gpusamp.geometry.outlines import Rectangle
 from gpusamp.lattice.model import Model, Weighted, unweighted
-from gpusamp.models.partitions import PlanePartitions
+from gpusamp.models.partitions import PlanePartitions, weighs_diagonals
 from gpusamp.models.tilings import Tilings
 from gpusamp.sampling.philox import Purpose
 from gpusamp.sampling.plans.base import Plan
 from gpusamp.sampling.plans.embedding import Embedding
-from gpusamp.sampling.plans.hexagon import cube_layer, stacks_of, weighs_diagonals
+from gpusamp.sampling.plans.hexagon import stacks_of
 
 SHUFFLING = "shuffling"
 APPLIES = (
@@ -158,15 +158,7 @@ def _site_weights(model: Model) -> tuple[NDArray[np.float64], ...]:
 def _embed(model: Model) -> Embedding:
     base, weights = unweighted(model), _site_weights(model)
     if isinstance(base, PlanePartitions):
-        return Embedding.of(base.hexagon, tuple(_on_hexagon(base, q) for q in weights))
+        return Embedding.of(
+            base.hexagon, tuple(q if q.size == 1 else base.on_hexagon(q, 1.0) for q in weights)
+        )
     return Embedding.of(base, weights)
-
-
-def _on_hexagon(box: PlanePartitions, q: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The weight of the cubes that hide each other at each corner of the hexagon."""
-    if q.size == 1:
-        return q
-    corners, weights = box.corners(), np.ones(box.hexagon.shape)
-    for k in range(box.c):
-        weights.flat[corners[cube_layer(k, box.c, box.shape)]] = np.broadcast_to(q, box.shape)
-    return weights
