@@ -126,7 +126,7 @@ def batches(timer: Timer) -> Iterator[list]:
         ("hexagon", hexagon, (2, 2, 2), 100_000),
         ("hexagon", hexagon, (8, 8, 8), 10_000),
         ("rectangle", rectangle, (8, 8), 50_000),
-        ("rectangle", rectangle, (16, 256), 128),
+        ("rectangle", rectangle, (16, 192), 128),
         ("rectangle", rectangle, (8, 256), 128),
         ("box", gs.PlanePartitions, (8, 8, 24), 2000),
         ("box", gs.PlanePartitions, (8, 8, 100), 500),

@@ -15,14 +15,13 @@ import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from copy import copy
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.devices import check_memory
+from gpusamp.devices import check_memory, free_memory
 from gpusamp.errors import Infeasible
 from gpusamp.lattice.renewal import Faces, periodic_chances
 from gpusamp.pool import run_interruptibly
@@ -50,7 +49,8 @@ class Shuffling(Method):
         self.plan = plan = run.plan
         self.has_table = not (plan.is_fair or plan.is_periodic)
         self._check_memory()
-        self.kernel = engine.shuffler(plan, engine)
+        with engine.current():
+            self.kernel, self.weights = engine.shuffler(plan, engine), self._weights()
         self._is_feasible = not plan.embedding.has_zeros
 
     def fill(self, out: Any, samples: range, seed: int, progress: Progress) -> None:
@@ -62,8 +62,9 @@ class Shuffling(Method):
                 report = stretch(progress, part.start, len(samples[part]), len(samples))
                 self._shuffle(self.kernel, out[part], samples[part], seed, report)
             return
+        # There are parts enough for each thread to take its own.
         alone, done = copy(self.kernel), np.zeros(len(parts))
-        alone.threads, _ = 1, self.weights
+        alone.threads = 1
 
         def work(number: int, stop: NDArray[np.bool_]) -> None:
             def report(steps: float, total: float) -> None:
@@ -127,8 +128,7 @@ class Shuffling(Method):
             while coins:
                 yield coins.pop()
 
-    @cached_property
-    def weights(self) -> Any:
+    def _weights(self) -> Any:
         """On the device: the `Faces` of a table, the chances of one period at each order, or None if fair."""
         if self.plan.is_fair:
             return None
@@ -151,15 +151,19 @@ class Shuffling(Method):
         kernel.read(state, heights)
         out[:] = self.plan.stacks(self.engine.xp, heights)
 
-    def _coin_bytes(self, count: int, order: int | None = None) -> float:
-        """The memory of the coins that wait for so many samples, up to `order` or the last."""
-        order = self.plan.order if order is None else order
-        return self.has_table * count * self.engine.shuffler.coin_bytes * _blocks(order + WORD // 2)
+    def _coin_bytes(self, count: int) -> float:
+        """The memory of all the coins of so many samples, if they must wait. A row wastes half a word."""
+        return self.has_table * count * self.engine.shuffler.coin_bytes * _blocks(self.plan.order + WORD // 2)
 
     def _part_size(self) -> int:
+        """How many samples are shuffled together."""
         size = self.engine.working_bytes // (PART_SHARE * self.plan.group_bytes)
         if self.has_table:
-            size = min(max(size, SHARING), int(COIN_BYTES / self._coin_bytes(1)))
+            room = COIN_BYTES
+            if self._coin_bytes(size := max(size, SHARING)) > self.engine.working_bytes:
+                free = self.engine.free_bytes()
+                room = min(room, (free_memory() if free is None else free) // (2 * self.kernel.threads))
+            size = min(size, int(room / self._coin_bytes(1)))
         return max(size, 1)
 
     def _stretches(self, count: int) -> list[range]:

@@ -24,6 +24,7 @@ class Shuffler(ABC):
     threads = 1
     """How many threads of the host may call it at once, or share one of its steps."""
     coin_bytes = 1 / 8
+    """The memory of one coin."""
 
     def __init__(self, plan: ShufflingPlan, engine: Engine) -> None:
         self.plan, self.engine, self.reading = plan, engine, plan.reading()
@@ -36,7 +37,7 @@ class Shuffler(ABC):
     def toss(self, order: int, chances: Any, samples: range, seed: int) -> Any:
         """A coin for each block of each sample: fair if `chances` is None. Heads is the horizontal pair.
 
-        `chances` is (p, p + WORD). Block (i, j) has entry (i % p, j % p), which is also (i % p, j % p + p).
+        Block (i, j) has entry (i % p, j % p) of `chances`, whose p + WORD columns go on repeating.
         """
 
     def descend(self, faces: Faces, most: int, samples: range, seed: int) -> list[Any]:

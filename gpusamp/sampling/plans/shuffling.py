@@ -30,7 +30,7 @@ WORD = 32
 """Fair coins, and the tilings of the fast engines, come in words of so many blocks of a row."""
 DIGITS_PER_BLOCK = 8
 """A block of random bits has the first 16 binary digits of so many biased coins."""
-RECTANGLE_COST, STACK_COST = 2.5, 16
+RECTANGLE_COST, STACK_COST = 1.5, 16
 """Where shuffling costs order^3, coupling from the past costs about so many times a rectangle's cells *
 width^2, or a box's stacks * length^2. Both are near the break-even points of benchmarks/shuffling.py."""
 
