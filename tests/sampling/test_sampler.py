@@ -191,9 +191,9 @@ def test_the_numpy_engine_reports_after_every_sweep():
 def test_memory_is_the_output_and_a_fixed_working_set():
     model, engine = gs.KHeights(gs.torus(128, 128), 1), CpuEngine()
     engine.working_bytes = 2**21
-    gs.sample(model, engine=engine)
+    gs.sample(model, 2000, seed=1, engine=engine)  # loads every kernel that the next call needs
     tracemalloc.start()
-    draws = gs.sample(model, 2000, engine=engine)
+    draws = gs.sample(model, 2000, seed=1, engine=engine)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < draws.heights.nbytes + 3 * engine.working_bytes
