@@ -64,9 +64,8 @@ def odd_cycle(size: int, edges: Ints) -> list[int]:
         return []
     first = int(joined.argmax())
     previous = breadth_first_order(adjacency(2 * size, *arcs), first, directed=False)[1]
-    walk: dict[
-        int, int
-    ] = {}  # a shortest path between a node's copies returns only after an odd number of steps
+    # A shortest path between a node's copies returns only after an odd number of steps.
+    walk: dict[int, int] = {}
     copy = first + size
     while copy % size not in walk:
         walk[copy % size] = len(walk)

@@ -30,9 +30,8 @@ def p_value(draws, model):
     tails = np.minimum(law.cdf(seen), law.sf(seen - 1))
 
     row, col = np.divmod(cells, tilings.mask.shape[1])
-    patch = np.unique([directions, (row + col) % 2, row // PATCH, col // PATCH], axis=1, return_inverse=True)[
-        1
-    ]
+    kinds = [directions, (row + col) % 2, row // PATCH, col // PATCH]
+    patch = np.unique(kinds, axis=1, return_inverse=True)[1]
     excess = np.array([np.bincount(patch, sample - exact) for sample in held])
     excess = excess[:, excess.std(axis=0) > 0.5]  # a patch that hardly varies has no normal mean
     scores = np.abs(excess.mean(axis=0)) / stats.sem(excess)
