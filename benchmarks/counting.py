@@ -70,10 +70,10 @@ def main() -> None:
     header = "model", "dimers", *functions, "error of the logarithm", "of a probability"
     print_table(header, (row(*item) for item in models.items()))
 
-    square = gs.DominoTilings.rectangle(16, 16)
+    square = gs.DominoTilings.rectangle(20, 20)
     (first, slow), (second, quick) = (timed(gs.count, lambda m=m: m) for m in (square.system, square))
     assert first == second
-    print(f"\n16x16 dominoes: {slow} by elimination, {quick} by the determinant")
+    print(f"\n20x20 dominoes: {slow} by elimination, {quick} by the determinant")
 
 
 if __name__ == "__main__":
