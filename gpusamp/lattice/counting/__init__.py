@@ -27,7 +27,7 @@ MAX_STATES = 10**7
 BYTES_TO_DECODE = 200  # for each state, in the index arrays of `DecisionDiagram.levels`
 MAX_GRID_FACES = 10**6
 MAX_GRID_WIDTH = 20  # with k >= 2, a row of 21 faces has more states than a table may hold
-MAX_DIMERS_COUNTED = 120_000  # the Aztec diamond that has so many is at the determinant's limit of work
+MAX_DIMERS_COUNTED = 120_000  # the Aztec diamond of order 345, which is also near the limit of operations
 MAX_DIMERS = 1_200_000  # in floats; the Aztec diamond of order 1000 has a million
 
 Result = TypeVar("Result")

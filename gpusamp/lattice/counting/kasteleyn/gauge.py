@@ -33,7 +33,7 @@ LEAF_ROWS = 128
 PROBES = 8
 """The number of random right-hand sides."""
 MAX_INVERSE = 1000.0
-"""The greatest length of a row of the inverse in a good gauge. The best gauges have about 10."""
+"""The greatest length of a row of the inverse in a good gauge. Rounding errors grow by about so much."""
 MAX_RESIDUAL = 1e-9
 GRAIN = 2.0**-8
 """The logarithms of a gauge are multiples of this, so they add up exactly however large they are."""

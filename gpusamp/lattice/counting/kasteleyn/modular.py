@@ -28,7 +28,7 @@ PRODUCTS_IN_A_SUM = 120
 LEAF_ROWS = 16
 OPERATIONS_PER_ROW = 400
 """Beside the multiplications, a row costs as much as so many: its pivot's inverse, and short loops."""
-MAX_OPERATIONS = 5e12
+MAX_OPERATIONS = 6e12
 """About ten minutes of one core."""
 
 
