@@ -117,3 +117,16 @@ def test_the_command_knows_what_it_wrote_by_heat_bath(cli, output):
     assert "holds this run already" in outcome.out or "0 of 1 chunks drawn" in outcome.out
     Path(output[1]).rename("moved")
     assert "shuffling, seed 1" in cli(*COMMAND, *output).out
+
+
+def test_a_slender_rectangle_with_weights_on_its_tiles_is_shuffled():
+    right, down = np.random.default_rng(1).lognormal(sigma=8, size=(2, 2, 14))
+    strip = gs.DominoTilings.rectangle(2, 14)
+    model, options = strip.edge_weighted(right, down), {"seed": 1, "engine": "numpy", "max_sweeps": 256}
+    with pytest.raises(gs.NotCoalesced):
+        gs.sample(model, dynamics="heat-bath", **options)
+    assert gs.sample(model, **options).dynamics == "shuffling"
+    assert gs.sample(model.weighted(0.5), **options).dynamics == "shuffling"
+    assert gs.sample(strip, **options).dynamics == "heat-bath"
+    long = gs.DominoTilings.rectangle(2, 2002).edge_weighted(right=1, down=2)
+    assert gs.sample(long, **options).dynamics == "heat-bath"

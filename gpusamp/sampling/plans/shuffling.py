@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from gpusamp.geometry.outlines import Rectangle
 from gpusamp.lattice.model import Model, Weighted, unweighted
 from gpusamp.models.partitions import PlanePartitions, weighs_diagonals
-from gpusamp.models.tilings import Tilings
+from gpusamp.models.tilings import EdgeWeightedTilings, Tilings
 from gpusamp.sampling.philox import Purpose
 from gpusamp.sampling.plans.base import Plan
 from gpusamp.sampling.plans.embedding import Embedding
@@ -33,6 +33,9 @@ DIGITS_PER_BLOCK = 8
 RECTANGLE_COST, STACK_COST = 1.5, 16
 """Where shuffling costs order^3, coupling from the past costs about so many times a rectangle's cells *
 width^2, or a box's stacks * length^2. Both are near the break-even points of benchmarks/shuffling.py."""
+QUICK_ORDER = 1000
+"""Weights on tiles can keep two chains apart for exponentially long, however slender the rectangle. So it
+is shuffled up to this order, where a sample takes seconds at most."""
 
 
 class Reading(NamedTuple):
@@ -85,10 +88,9 @@ class ShufflingPlan(Plan):
             a, b, c = base.a, base.b, base.c
             pays = (a + b + c - 1) ** 3 <= STACK_COST * a * b * max(a, b) ** 2
         elif isinstance(base, Tilings) and isinstance(base.outline, Rectangle):
-            pays = (
-                Embedding.of(base, ()).order ** 3
-                <= RECTANGLE_COST * base.mask.size * min(base.mask.shape) ** 2
-            )
+            order = Embedding.of(base, ()).order
+            is_wide = order**3 <= RECTANGLE_COST * base.mask.size * min(base.mask.shape) ** 2
+            pays = is_wide or (isinstance(base, EdgeWeightedTilings) and order <= QUICK_ORDER)
         return pays and not cls.obstacle(model, SHUFFLING)
 
     @classmethod
