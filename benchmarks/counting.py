@@ -1,4 +1,4 @@
-"""Kasteleyn's determinant: `python -m benchmarks.counting`, and `--large` for rows that take minutes."""
+"""Kasteleyn's determinant: `python -m benchmarks.counting`, and `--large` for order 500 as well."""
 
 import argparse
 import math
@@ -37,7 +37,7 @@ WEIGHTED: dict[str, Build] = {
     "order 200, two-periodic with a = 0.5": lambda: gs.DominoTilings.two_periodic(200, 0.5),
     "order 200, random weights from e^-100 to e^100": lambda: random_diamond(200, 100),
 }
-LARGE: dict[str, Build] = {"order 500": lambda: diamond(500), "order 1000": lambda: diamond(1000)}
+LARGE: dict[str, Build] = {"order 500": lambda: diamond(500)}
 
 
 def timed(function: Callable[[gs.Model], Any], build: Build) -> tuple[Any, str]:

@@ -28,7 +28,7 @@ BYTES_TO_DECODE = 200  # for each state, in the index arrays of `DecisionDiagram
 MAX_GRID_FACES = 10**6
 MAX_GRID_WIDTH = 20  # with k >= 2, a row of 21 faces has more states than a table may hold
 MAX_DIMERS_COUNTED = 120_000  # the Aztec diamond of order 345, which is also near the limit of operations
-MAX_DIMERS = 1_200_000  # in floats; the Aztec diamond of order 1000 has a million
+MAX_DIMERS = 260_000  # in floats: the Aztec diamond of order 509; at order 700 the gauge does not settle
 
 Result = TypeVar("Result")
 
@@ -58,7 +58,7 @@ def log_partition_function(model: Model, *, progress: Progress = silent) -> floa
     """The natural logarithm of the total weight of all objects: `exp(-energy)` times each `q[v] ** h[v]`.
 
     With edge weights, a matching weighs their product. For the uniform law it is the logarithm of `count`,
-    whose limits it shares, except that it takes 1,200,000 dimers. No weight can overflow.
+    whose limits it shares, except that it takes 260,000 dimers. No weight can overflow.
 
     >>> from gpusamp import PlanePartitions
     >>> round(math.exp(log_partition_function(PlanePartitions(2, 2, 2).weighted(0.5))), 12)
@@ -98,7 +98,7 @@ def edge_probabilities(model: Model, *, progress: Progress = silent) -> Any:
 
     For `Dimers` it is a dict from the graph's edges. For tilings it is an array (2 or 3, *mask.shape) of
     `right`, `down` and, for lozenges, `left`, as in `edge_weighted`, with 0 where no tile fits. Plane
-    partitions have those of their `hexagon`. Raises `TooLarge` for more than 1,200,000 dimers.
+    partitions have those of their `hexagon`. Raises `TooLarge` for more than 260,000 dimers.
 
     >>> from gpusamp import DominoTilings
     >>> right, down = edge_probabilities(DominoTilings.rectangle(2, 2).edge_weighted(right=2, down=1))

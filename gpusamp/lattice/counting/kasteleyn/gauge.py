@@ -37,10 +37,10 @@ MAX_INVERSE = 1000.0
 MAX_RESIDUAL = 1e-9
 GRAIN = 2.0**-8
 """The logarithms of a gauge are multiples of this, so they add up exactly however large they are."""
-MAX_ROUNDS = 200
-"""The Aztec diamond of order n takes about n / 25."""
-MAX_OPERATIONS = 2e11
-"""In one round. The Aztec diamond of order 1000 takes a fifth of it."""
+MAX_ROUNDS = 60
+"""The Aztec diamond of order 200 takes about 6, and that of order 500 about 20."""
+MAX_OPERATIONS = 1e11
+"""In one round. The Aztec diamond of order 500 takes 4.4e9."""
 
 
 @dataclass(frozen=True, eq=False)
