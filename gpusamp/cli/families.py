@@ -44,6 +44,9 @@ Free = Annotated[
 ]
 Tie = Annotated[list[str] | None, _choice("Parameters that move as one, such as s01=s10. Repeatable.")]
 Fix = Annotated[list[str] | None, _choice("A fixed cost, such as s00=0 or s10=inf. Repeatable.")]
+Substitute = Annotated[
+    list[str] | None, _choice("A cost as a sum of old or new parameters, such as s01=2*a+b. Repeatable.")
+]
 
 At = Annotated[str | None, typer.Option(help="Look up these costs: in order, or as name=cost, with commas.")]
 Faces = Annotated[
@@ -73,6 +76,7 @@ def choose_family(
     free: list[str] | None,
     tie: list[str] | None,
     fix: list[str] | None,
+    substitute: list[str] | None,
 ) -> Family:
     """The family that the options describe."""
     from gpusamp import tropical as tp
@@ -108,6 +112,8 @@ def choose_family(
         family = tp.HMMFamily.around(read_hmm(model), *groups)
     else:
         family = tp.HMMFamily(_states(states), _states(symbols), initial)
+    if substitute:
+        family = family.substitute(assignments("--substitute", ",".join(substitute)))
     for group in tie or ():
         if "=" not in group:
             raise InputError(f"--tie takes names joined by =, such as s01=s10, not {group!r}")

@@ -24,6 +24,7 @@ def inference_functions(
     free: options.Free = None,
     tie: options.Tie = None,
     fix: options.Fix = None,
+    substitute: options.Substitute = None,
     at: options.At = None,
     faces: options.Faces = True,
     as_json: options.Json = False,
@@ -45,7 +46,7 @@ def inference_functions(
     report = options.Report(out or [], [plot, plot_fan], as_json, force)
     names = [] if observed is None else options.split(observed)
     family = options.choose_family(
-        states, symbols, initial, tree, per_edge, network, names, model, free, tie, fix
+        states, symbols, initial, tree, per_edge, network, names, model, free, tie, fix, substitute
     )
     costs = options.costs_at(family, at)
     with progress_bar("propagating, then walking the sum") as progress:

@@ -24,6 +24,7 @@ def polytope(
     free: options.Free = None,
     tie: options.Tie = None,
     fix: options.Fix = None,
+    substitute: options.Substitute = None,
     polynomial: Annotated[bool, typer.Option("--polynomial", help="Show f and its tropicalisation.")] = False,
     at: options.At = None,
     faces: options.Faces = True,
@@ -48,7 +49,7 @@ def polytope(
         obs = options.assignments("the observation", observation)
     observed = list(obs) if network else []
     family = options.choose_family(
-        states, symbols, initial, tree, per_edge, network, observed, model, free, tie, fix
+        states, symbols, initial, tree, per_edge, network, observed, model, free, tie, fix, substitute
     )
     costs = options.costs_at(family, at)
 

@@ -79,6 +79,8 @@ class HMMFamily(Family):
     def costs(self, hmm: HMM) -> dict[str, Fraction]:
         """The parameters of a member of the family, as the exact costs that `around` would fix.
 
+        If several choices give this model, as when two parameters occur only as a sum, it is one of them.
+
         >>> HMMFamily(1, 2).costs(HMM.from_costs([[3]], [[1, 0.5]]))
         {'s00': Fraction(3, 1), 't00': Fraction(1, 1), 't01': Fraction(1, 2)}
         """

@@ -4,6 +4,7 @@ import abc
 import copy
 import functools
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, Self, TypeAlias
@@ -14,22 +15,25 @@ from gpusamp.errors import InputError, TooLarge
 from gpusamp.tropical.costs import as_names, listing
 from gpusamp.tropical.polytopes import limits
 from gpusamp.tropical.polytopes.cone import Costs, read_costs
+from gpusamp.tropical.polytopes.forms import Form, read_form, solve
 from gpusamp.tropical.polytopes.integers import narrow, over_one_denominator, rational
 from gpusamp.tropical.polytopes.layout import Layout
 from gpusamp.tropical.polytopes.polynomial import Polynomial
 from gpusamp.tropical.polytopes.propagation import Monomials, expand
 from gpusamp.tropical.polytopes.symmetry import Symmetries
-from gpusamp.tropical.rounding import floats_with_equal_sums
+from gpusamp.tropical.rounding import floats_with_equal_sums, on_grid
 
 Group: TypeAlias = str | Sequence[str]
 """The name of an entry, or of several that move as one."""
 
 _MOST_PARAMETERS = 512
+_LARGEST_COEFFICIENT = 10**6
 
 
 class Family(abc.ABC):
-    """A graphical model with a free weight for each of the `entries` of its tables, until `tie` or `fix`.
+    """A graphical model with a free weight for each of the `entries` of its tables.
 
+    `tie`, `fix` and `substitute` give smaller families.
     A parameter's cost is -log of its weight. Costs may be any real numbers: rows need not sum to 1.
     """
 
@@ -37,7 +41,7 @@ class Family(abc.ABC):
 
     def __init__(self, entries: Iterable[str]) -> None:
         self.entries = as_names("the names of the parameters", entries)
-        self._values: tuple[str | Fraction | float, ...] = self.entries  # a parameter, a fixed cost or inf
+        self._forms = tuple(map(Form.of, self.entries))  # the cost of each entry
 
     def layout(self, length: int | None = None) -> Layout:
         """The variables and the recurrence. A chain needs the `length` of its observations."""
@@ -57,7 +61,7 @@ class Family(abc.ABC):
     @property
     def parameters(self) -> tuple[str, ...]:
         """The names of the free parameters, in the order of a polytope's coordinates."""
-        return tuple(dict.fromkeys(value for value in self._values if isinstance(value, str)))
+        return tuple(dict.fromkeys(name for form in self._forms for name, _ in form.terms))
 
     def tie(self, *parameters: str, name: str | None = None) -> Self:
         """The family in which these parameters are one, with the first one's name unless `name` is given.
@@ -70,7 +74,7 @@ class Family(abc.ABC):
         name = parameters[0] if name is None else str(name)
         if name in self.parameters and name not in parameters:
             raise InputError(f"there is another parameter called {name!r}")
-        return self._replace(dict.fromkeys(parameters, name))
+        return self._replace(dict.fromkeys(parameters, Form.of(name)))
 
     def fix(self, costs: Mapping[str, Any] | None = None, /, **more: Any) -> Self:
         """The family in which these parameters have fixed costs. A cost of inf forbids an entry.
@@ -87,12 +91,48 @@ class Family(abc.ABC):
             self._check_names(list(given))
         return self._replace(
             {
-                name: math.inf
-                if str(cost).strip().lower() == "inf"
-                else rational(f"the cost of {name}", cost)
+                name: Form(
+                    (),
+                    math.inf if str(cost).strip().lower() == "inf" else rational(f"the cost of {name}", cost),
+                )
                 for name, cost in given.items()
             }
         )
+
+    def substitute(self, costs: Mapping[str, Any] | None = None, /, **more: Any) -> Self:
+        """The family in which the costs of these parameters are linear forms, such as "2*a + b + 0.5".
+
+        A form may use the family's parameters and bring in new ones. Its coefficients are whole numbers that
+        are not negative, so the entry's weight is a monomial. Its constant is read as in `fix`.
+
+        >>> from gpusamp.tropical import HMMFamily
+        >>> family = HMMFamily().substitute(s01="a", s10="a + b", t01="2*b + 0.5", t10="t00")
+        >>> family.parameters
+        ('s00', 'a', 'b', 's11', 't00', 't11')
+        >>> family.hmm([0, 1, 2, 0, 0, 0]).transition_costs.tolist()
+        [[0.0, 1.0], [3.0, 0.0]]
+        """
+        given, known = {**(costs or {}), **more}, self.parameters
+        if given:
+            self._check_names(list(given))
+        forms = {name: read_form(f"the cost of {name}", cost, known) for name, cost in given.items()}
+        gone = set(self.entries) - set(known)
+        for name, form in forms.items():
+            for other, coefficient in form.terms:
+                if other in gone or (other != name and other in forms):
+                    raise InputError(
+                        f"the cost of {name} uses {other}, which is itself tied, fixed or replaced; "
+                        "write what it stands for"
+                    )
+                if coefficient.denominator != 1:
+                    raise InputError(
+                        f"the cost of {name} has {coefficient} times {other}, and an exponent must be whole; "
+                        f"let a new parameter stand for {other}/{coefficient.denominator}"
+                    )
+        family = self._replace(forms)
+        if any(n > _LARGEST_COEFFICIENT for form in family._forms for _, n in form.terms):
+            raise InputError(f"a coefficient may be at most {_LARGEST_COEFFICIENT:,}")
+        return family
 
     def polynomial(self, obs: Any, *, effort: float = 1) -> Polynomial:
         """The weight of `obs` as a polynomial in the parameters, for a small model.
@@ -118,8 +158,14 @@ class Family(abc.ABC):
 
     def entry_costs(self, costs: Costs) -> np.ndarray:
         """The cost of each of `entries` at these parameters. Equal sums of fixed costs stay equal."""
-        free = dict(zip(self.parameters, map(float, read_costs(self.parameters, costs)), strict=True))
-        return np.array(floats_with_equal_sums([free[v] if isinstance(v, str) else v for v in self._values]))
+        free: list[Any] = read_costs(self.parameters, costs)
+        has_sums = any(sum(n for _, n in form.terms) + bool(form.constant) > 1 for form in self._forms)
+        numbers = [*(free if has_sums else map(float, free)), *(form.constant for form in self._forms)]
+        rounded = np.array(floats_with_equal_sums(numbers))
+        if has_sums:  # rounding the terms, and not each sum, keeps paths with the same exponents tied
+            (rounded,) = on_grid(rounded)
+        values = dict(zip(self.parameters, rounded.tolist(), strict=False))
+        return rounded[len(free) :] + [float(Form(form.terms).at(values)) for form in self._forms]
 
     @functools.cached_property
     def monomials(self) -> Monomials:
@@ -130,31 +176,37 @@ class Family(abc.ABC):
                 f"there are {len(columns):,} free parameters, and the limit is {_MOST_PARAMETERS}; "
                 "tie or fix some"
             )
-        fixed = (value if isinstance(value, Fraction) else Fraction(0) for value in self._values)
-        constants, denominator = over_one_denominator(fixed)
-        own = np.array([columns[value] if isinstance(value, str) else -1 for value in self._values])
-        points = (own[:, None] == np.arange(len(columns))).astype(np.int64)
+        possible = np.array([form.constant != math.inf for form in self._forms])
+        constants, denominator = over_one_denominator(
+            Fraction(form.constant if finite else 0)
+            for form, finite in zip(self._forms, possible, strict=True)
+        )
+        points = np.zeros((len(self._forms), len(columns)), np.int64)
+        for row, form in enumerate(self._forms):
+            for name, coefficient in form.terms:
+                points[row, columns[name]] = int(coefficient)
         if any(constants):
             points = np.column_stack([points, narrow(constants)])
-        possible = np.array([value != math.inf for value in self._values])
         return Monomials(self.parameters, points, possible, denominator)
 
     @functools.cached_property
     def symmetries(self) -> Symmetries:
-        """The permutations of the coordinates that rename states, and respect what is tied or fixed.
+        """The permutations of the coordinates that rename states, and respect the form of each entry.
 
         >>> from gpusamp.tropical import HMMFamily
         >>> len(HMMFamily().symmetries), len(HMMFamily().fix(s00=0).symmetries)
         (8, 4)
         """
-        free, width = len(self.parameters), self.monomials.points.shape[1]
-        numbers = {value: n for n, value in enumerate(dict.fromkeys([*self.parameters, *self._values]))}
-        labels, kept = np.array([numbers[value] for value in self._values]), set()
+        points, free = self.monomials.points, len(self.parameters)
+        columns, kept = points[:, :free].T.astype(np.int64), set()
+        fixed = np.column_stack([points[:, free:], self.monomials.possible])
         for order in self._relabellings():
-            images = np.arange(len(numbers))
-            images[labels] = np.where(labels < free, labels[order], labels)
-            if np.array_equal(images[labels], labels[order]):
-                kept.add((*images[:free].tolist(), *range(free, width)))
+            places = defaultdict(list)  # parameters that always occur together are matched in their order
+            for place, column in enumerate(columns[:, order]):
+                places[column.tobytes()].append(place)
+            images = [found.pop(0) for column in columns if (found := places[column.tobytes()])]
+            if len(images) == free and np.array_equal(fixed, fixed[order]):
+                kept.add((*images, *range(free, points.shape[1])))
         return Symmetries(np.array(sorted(kept), np.intp))
 
     def _relabellings(self) -> Iterable[np.ndarray]:
@@ -162,12 +214,14 @@ class Family(abc.ABC):
         return [np.arange(len(self.entries))]
 
     def _parameters_of(self, costs: np.ndarray) -> dict[str, Fraction]:
-        """The parameters that give `entries` these exact `costs`. Refuse costs outside the family."""
-        named: dict[str, Fraction] = {}
-        for entry, value, cost in zip(self.entries, self._values, costs.tolist(), strict=True):
-            if isinstance(value, str) and cost == math.inf:
+        """Parameters that give `entries` these exact `costs`. Refuse costs outside the family."""
+        rows = list(zip(self.entries, self._forms, costs.tolist(), strict=True))
+        for entry, form, cost in rows:
+            if form.terms and cost == math.inf:
                 raise InputError(f"{entry} is forbidden in this model, so fix it at inf in the family")
-            expected = named.setdefault(value, Fraction(cost)) if isinstance(value, str) else value
+        named = solve((form, Fraction(cost)) for _, form, cost in rows if form.terms)
+        for entry, form, cost in rows:
+            expected = form.at(named)
             if not math.isclose(cost, expected, abs_tol=1e-12):
                 raise InputError(
                     f"{entry} costs {float(cost):g} in this model, "
@@ -179,8 +233,8 @@ class Family(abc.ABC):
         """The family with each entry fixed at its exact value in `costs`, but for these groups."""
         groups = [[group] if isinstance(group, str) else list(group) for group in free]
         self._check_names([name for group in groups for name in group])
-        tied = {name: group[0] for group in groups for name in group}
-        return self._replace(dict(zip(self.entries, costs, strict=True)) | tied)
+        fixed = {entry: Form((), cost) for entry, cost in zip(self.entries, costs, strict=True)}
+        return self._replace(fixed | {name: Form.of(group[0]) for group in groups for name in group})
 
     def _check_names(self, names: Sequence[str]) -> None:
         known = self.parameters
@@ -192,9 +246,9 @@ class Family(abc.ABC):
             if name in names[:place]:
                 raise InputError(f"the parameter {name} is named twice")
 
-    def _replace(self, changes: Mapping[str, str | Fraction | float]) -> Self:
+    def _replace(self, changes: Mapping[str, Form]) -> Self:
         family = copy.copy(self)
         for cached in "monomials", "symmetries":
             vars(family).pop(cached, None)
-        family._values = tuple(changes.get(v, v) if isinstance(v, str) else v for v in self._values)
+        family._forms = tuple(form.substitute(changes) for form in self._forms)
         return family

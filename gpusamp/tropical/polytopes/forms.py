@@ -1,0 +1,107 @@
+"""Linear forms in named parameters, with non-negative coefficients."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+from gpusamp.errors import InputError
+from gpusamp.tropical.polytopes.integers import rational
+
+_NUMBER = r"(?:\d+/\d+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
+_NEW_NAME = r"[^\W\d]\w*"
+
+
+class Form(NamedTuple):
+    """`constant` plus each name in `terms` times its positive coefficient. A constant of inf has no terms."""
+
+    terms: tuple[tuple[str, int | Fraction], ...] = ()
+    constant: Fraction | float = Fraction(0)
+
+    @staticmethod
+    def of(name: str) -> "Form":
+        """One parameter by itself."""
+        return Form(((name, 1),))
+
+    @staticmethod
+    def total(parts: Iterable[tuple[int | Fraction, "Form"]]) -> "Form":
+        """The sum of each form times its coefficient."""
+        terms: dict[str, int | Fraction] = {}
+        constant: Fraction | float = Fraction(0)
+        for multiple, form in parts:
+            if multiple:
+                constant += multiple * form.constant
+                for name, coefficient in form.terms:
+                    terms[name] = terms.get(name, 0) + multiple * coefficient
+        return Form(() if constant == math.inf else tuple(terms.items()), constant)
+
+    def substitute(self, forms: Mapping[str, "Form"]) -> "Form":
+        """This form, with each of `forms` in place of its name."""
+        if not any(name in forms for name, _ in self.terms):
+            return self
+        parts = [(n, forms[name] if name in forms else Form.of(name)) for name, n in self.terms]
+        return Form.total([*parts, (1, Form((), self.constant))])
+
+    def at(self, values: Mapping[str, Fraction]) -> Fraction | float:
+        """The value of the form."""
+        return sum((n * values[name] for name, n in self.terms), self.constant)
+
+
+def read_form(what: str, value: object, known: Sequence[str]) -> Form:
+    """A number, inf, or text such as "2*a + b - 0.5". A name is one of `known`, or else an identifier.
+
+    >>> read_form("the cost", "2*a + s_A+_C+ + a - 0.5", ["s_A+_C+"])
+    Form(terms=(('a', Fraction(3, 1)), ('s_A+_C+', Fraction(1, 1))), constant=Fraction(-1, 2))
+    """
+    text = str(value).strip()
+    if text.lower() == "inf":
+        return Form((), math.inf)
+    if not isinstance(value, str):
+        return Form((), rational(what, value))
+    names = [*(re.escape(name) for name in sorted(known, key=len, reverse=True) if name in text), _NEW_NAME]
+    term = re.compile(
+        rf"\s*(?P<sign>\+\s*-|[-+]|^)\s*"
+        rf"(?:(?P<constant>{_NUMBER})|(?:(?P<times>{_NUMBER})\s*\*?\s*)?(?P<name>{'|'.join(names)}))"
+        r"\s*(?=[-+]|\Z)"
+    )
+    parts: list[tuple[int | Fraction, Form]] = []
+    place = 0
+    while place < len(text) or not parts:
+        if not (match := term.match(text, place)) or str(match["name"]).lower() in ("inf", "nan"):
+            raise InputError(f"{what} must be a sum such as 2*a + b + 0.5, not {value!r}")
+        place, negative = match.end(), "-" in match["sign"]
+        if match["constant"]:
+            parts.append((-1 if negative else 1, Form((), rational(what, match["constant"]))))
+        elif negative:
+            raise InputError(f"{what} subtracts {match['name']}, and coefficients must not be negative")
+        else:
+            parts.append((_coefficient(what, match["times"] or "1"), Form.of(match["name"])))
+    return Form.total(parts)
+
+
+def _coefficient(what: str, text: str) -> Fraction:
+    rational(f"a coefficient in {what}", text)  # refuses 1/0 and 1e999999
+    return Fraction(text)
+
+
+def solve(equations: Iterable[tuple[Form, Fraction]]) -> dict[str, Fraction]:
+    """Values at which each form equals its number, by Gaussian elimination.
+
+    An equation whose terms follow from earlier ones is passed over. A name that is left free gets 0.
+
+    >>> solve([(read_form("", "a + b", []), Fraction(3)), (read_form("", "2*b + 1", []), Fraction(2))])
+    {'a': Fraction(5, 2), 'b': Fraction(1, 2)}
+    """
+    solved: dict[str, Form] = {}  # in the names that are still free, so with coefficients of either sign
+    names: dict[str, None] = {}
+    for form, value in equations:
+        names |= dict.fromkeys(name for name, _ in form.terms)
+        reduced = form.substitute(solved)
+        if terms := [(name, n) for name, n in reduced.terms if n]:
+            (pivot, scale), *others = terms
+            found = {
+                pivot: Form.total([(-1 / Fraction(scale), Form(tuple(others), reduced.constant - value))])
+            }
+            solved = {name: known.substitute(found) for name, known in solved.items()} | found
+    return {name: Fraction(solved.get(name, Form()).constant) for name in names}
