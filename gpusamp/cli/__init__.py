@@ -8,6 +8,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
+from gpusamp.cli.align import align
 from gpusamp.cli.check import check
 from gpusamp.cli.count import count
 from gpusamp.cli.extensions import count_extensions, sample_extensions
@@ -56,6 +57,7 @@ app.command()(network)
 app.command()(polytope)
 app.command()(inference_functions)
 app.command()(robustness)
+app.command()(align)
 for _group in (app, sample_app, mix_app, count_app):
     for _command in _group.registered_commands:
         _command.cls = CheckedCommand

@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeAlias, TypeVar
 
 import typer
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from gpusamp.tropical import Family, NormalCone, Polytope
+
+AnyFamily = TypeVar("AnyFamily", bound="Family")
 
 Document: TypeAlias = Callable[[Progress], dict[str, Any]]
 """Builds a JSON document anew on each call, since writing one uses it up."""
@@ -112,6 +114,13 @@ def choose_family(
         family = tp.HMMFamily.around(read_hmm(model), *groups)
     else:
         family = tp.HMMFamily(_states(states), _states(symbols), initial)
+    return constrain(family, tie, fix, substitute)
+
+
+def constrain(
+    family: AnyFamily, tie: list[str] | None, fix: list[str] | None, substitute: list[str] | None
+) -> AnyFamily:
+    """The family after --substitute, --tie and --fix."""
     if substitute:
         family = family.substitute(assignments("--substitute", ",".join(substitute)))
     for group in tie or ():

@@ -2,6 +2,8 @@
 
 from gpusamp.errors import TooLarge
 from gpusamp.tropical import kernels
+from gpusamp.tropical.alignment.family import AlignmentFamily, AlignmentPolytope
+from gpusamp.tropical.alignment.ties import Alignment
 from gpusamp.tropical.alphabet import MISSING
 from gpusamp.tropical.hmm import HMM, Decoding, Simulation, StateGroups
 from gpusamp.tropical.network import BayesNet, Explanation
@@ -25,6 +27,9 @@ __all__ = [
     "LOG",
     "MIN_PLUS",
     "MISSING",
+    "Alignment",
+    "AlignmentFamily",
+    "AlignmentPolytope",
     "BayesNet",
     "Decoding",
     "Explanation",

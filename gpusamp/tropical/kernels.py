@@ -1,6 +1,7 @@
-"""Inference on a chain as pure functions of costs, for `jax.jit`, `jax.vmap` and `jax.grad`.
+"""Inference on a chain, and alignment, as pure functions of costs, for `jax.jit`, `jax.vmap` and `jax.grad`.
 
-Each takes the costs `initial` (k,), `transition` (k, k) and `emission_costs` (n, k), and these options:
+Each function of a chain takes the costs `initial` (k,), `transition` (k, k) and `emission_costs` (n, k), and
+these options:
 
 - `final` (k,) is the cost of ending in each state.
 - `length` ignores the positions from there on. It may be traced, so `vmap` handles a padded batch.
@@ -18,10 +19,11 @@ import numpy as np
 
 from gpusamp.errors import InputError, check_integer
 from gpusamp.tropical import sweeps
+from gpusamp.tropical.alignment.recurrence import least_cost
 from gpusamp.tropical.backend import Array, Backend, backend_of, is_jax
 from gpusamp.tropical.costs import as_array, check_shape
 
-__all__ = ["forward", "messages", "posterior", "viterbi"]
+__all__ = ["alignment", "forward", "messages", "posterior", "viterbi"]
 
 
 def viterbi(
@@ -92,6 +94,49 @@ def messages(
     [[0.5, 0.5], [0.667, 0.333]]
     """
     return _run(sweeps.filtered, initial, transition, emission_costs, None, None, in_blocks)
+
+
+def alignment(
+    first: Array, second: Array, substitution: Array, space: Array, gap: Array, *, free_end_gaps: bool = False
+) -> Array:
+    """The least cost (...) of a global alignment of the integer codes `first` (n,) and `second` (m,).
+
+    Codes a and b in one column cost `substitution[a, b]`, which is (letters, letters, ...), and a run of k
+    spaces costs `gap + k * space`. The axes (...) are a batch of costs, and broadcast. The gradient counts
+    how often a best alignment uses each cost. Integer costs give exact results, as long as (n + m) times the
+    dearest column stays below a quarter of the greatest integer of their type.
+
+    >>> alignment([0, 1, 2], [0, 2], 3 - 3 * np.eye(3, dtype=int), 1, np.array([0, 5])).tolist()
+    [1, 6]
+    """
+    backend = backend_of(first, second, substitution, space, gap)
+    costs = [as_array(*named) for named in (("substitution", substitution), ("space", space), ("gap", gap))]
+    if costs[0].ndim < 2 or not costs[0].size:
+        raise InputError(f"substitution must have shape (letters, letters, ...), not {costs[0].shape}")
+    codes = [as_array("first", first), as_array("second", second)]
+    for name, each, letters in zip(("first", "second"), codes, costs[0].shape, strict=False):
+        if each.ndim != 1 or (each.size and each.dtype.kind not in "iu"):
+            raise InputError(f"{name} must be integers of shape (n,), not {each.dtype} of shape {each.shape}")
+        if not is_jax(each) and ((each < 0) | (each >= letters)).any():
+            raise InputError(f"the codes in {name} must be from 0 to {letters - 1}")
+    try:
+        batch = np.broadcast_shapes(costs[0].shape[2:], costs[1].shape, costs[2].shape)
+    except ValueError as error:
+        raise InputError(f"the batch axes of the costs do not broadcast: {error}") from error
+    return backend.compile(_aligned, bool(free_end_gaps), batch)(*codes, *costs)
+
+
+def _aligned(backend: Backend, free_end_gaps: bool, batch: tuple[int, ...], *arguments: Array) -> Array:
+    """`least_cost`, with all costs in one type of at least 32 bits and with the same batch axes."""
+    xp, (first, second, substitution, space, gap) = backend.xp, arguments
+    dtype = xp.result_type(substitution, space, gap)
+    dtype = xp.promote_types(dtype, np.float32 if dtype.kind == "f" else np.int32)
+    letters, own = substitution.shape[:2], substitution.shape[2:]
+    table = substitution.reshape(letters + (1,) * (len(batch) - len(own)) + own).astype(dtype)
+    space, gap = (xp.broadcast_to(cost, batch).astype(dtype) for cost in (space, gap))
+    return least_cost(
+        backend, free_end_gaps, first.astype(np.int32), second.astype(np.int32), table, space, gap
+    )[()]
 
 
 def _run(

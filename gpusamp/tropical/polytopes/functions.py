@@ -24,7 +24,7 @@ from gpusamp.tropical.polytopes.evaluation import confirm, estimate_functions, l
 from gpusamp.tropical.polytopes.family import Family
 from gpusamp.tropical.polytopes.integers import magnitude, paired_products
 from gpusamp.tropical.polytopes.layout import ChainLayout, Layout, Word
-from gpusamp.tropical.polytopes.newton import NewtonPolytope, Vertex, check_family
+from gpusamp.tropical.polytopes.newton import NewtonPolytope, PropagatedPolytope, Vertex, check_family
 from gpusamp.tropical.polytopes.polytope import Polytope, minkowski_sum
 from gpusamp.tropical.polytopes.propagation import propagate
 from gpusamp.tropical.polytopes.walk import most_vertices
@@ -223,7 +223,7 @@ def _enumerate(
     sizes = [len(variable.states) for variable in layout.observed]
     results = propagate(monomials, layout, layout.every_observation(), effort, progress, family.symmetries)
     summands = tuple(
-        NewtonPolytope.of_terms(family, layout, observed, terms, effort)
+        PropagatedPolytope.of_terms(family, layout, observed, terms, effort)
         for observed, terms in zip(itertools.product(*map(range, sizes)), results.flat, strict=True)
         if terms is not None
     )

@@ -41,6 +41,15 @@ REGIONS = 2 * 10**4
 DECODING = 10**10
 """Regions in a map, times the length of the sequence, times the states squared."""
 
+ALIGNMENT_CELLS = 10**12
+"""Cells in the table of an alignment, times the cost vectors at which it is filled."""
+
+GROWN = 2 * 10**5
+"""Points of a hull that is grown from queries."""
+
+WIDE_CELL = 2000
+"""How many of those cells one on Python's integers counts for."""
+
 WIDE = 200
 """How many steps on int64 one step on Python's integers counts for."""
 

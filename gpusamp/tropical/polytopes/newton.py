@@ -1,5 +1,6 @@
 """The Newton polytope of an observation, whose vertices are its explanations."""
 
+import abc
 import functools
 import itertools
 from collections.abc import Iterator
@@ -29,23 +30,15 @@ _PROBES = 64  # random costs at which a polytope is checked
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class NewtonPolytope(Polytope):
+class NewtonPolytope(Polytope, abc.ABC):
     """The hull of the exponents in the polynomial of one observation, and a sequence of its `Vertex`es."""
 
     family: Family
     layout: Layout
     observed: tuple[int, ...]
-    terms: Terms
 
-    @staticmethod
-    def of_terms(
-        family: Family, layout: Layout, observed: tuple[int, ...], terms: Terms, effort: float
-    ) -> "NewtonPolytope":
-        """The polytope whose vertices are these `terms`, which `propagate` returned."""
-        space = family.monomials.parameters, family.monomials.denominator
-        return NewtonPolytope(
-            narrow(terms.points), *space, effort, family=family, layout=layout, observed=observed, terms=terms
-        )
+    def __repr__(self) -> str:
+        return f"<NewtonPolytope of dimension {self.dim} with {len(self):,} vertices>"
 
     def _symmetries_of_sum(self) -> Symmetries:
         return self.family.symmetries
@@ -59,20 +52,15 @@ class NewtonPolytope(Polytope):
     def __iter__(self) -> Iterator["Vertex"]:
         return map(Vertex, itertools.repeat(self), range(len(self)))
 
-    @functools.cached_property
+    @property
     def observation(self) -> Word:
         """What was observed."""
         return spell(self.layout.observed, self.observed)
 
     @functools.cached_property
-    def paths(self) -> np.ndarray:
-        """The states (V, hidden variables) at each vertex; of tied paths, the one that Viterbi picks."""
-        return np.array([decode(self.layout, code) for code in self.terms.codes])
-
-    @functools.cached_property
     def explanations(self) -> list[Word]:
-        """`paths`, in the names of the states."""
-        return [spell(self.layout.hidden, path) for path in self.paths.tolist()]
+        """The explanation of each vertex."""
+        return list(map(self._explanation, range(len(self))))
 
     def select(self, costs: Costs) -> "Vertex":
         """The best explanation at these costs. If several vertices tie, it is the first of them."""
@@ -86,6 +74,56 @@ class NewtonPolytope(Polytope):
         from gpusamp.io.parametric import polytope_document, write_result
 
         write_result(self, lambda: polytope_document(self, faces), path, overwrite=overwrite)
+
+    @abc.abstractmethod
+    def _path(self, vertex: int) -> np.ndarray: ...
+
+    @abc.abstractmethod
+    def _explanation(self, vertex: int) -> Word: ...
+
+    @abc.abstractmethod
+    def _multiplicity(self, vertex: int) -> int: ...
+
+    @abc.abstractmethod
+    def _tied(self, vertex: int, most: int) -> list[Word]: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class PropagatedPolytope(NewtonPolytope):
+    """The Newton polytope of a graphical model, whose `terms` hold each vertex's path and multiplicity."""
+
+    terms: Terms
+
+    @staticmethod
+    def of_terms(
+        family: Family, layout: Layout, observed: tuple[int, ...], terms: Terms, effort: float
+    ) -> "PropagatedPolytope":
+        """The polytope whose vertices are these `terms`, which `propagate` returned."""
+        space = family.monomials.parameters, family.monomials.denominator
+        return PropagatedPolytope(
+            narrow(terms.points), *space, effort, family=family, layout=layout, observed=observed, terms=terms
+        )
+
+    @functools.cached_property
+    def paths(self) -> np.ndarray:
+        """The states (V, hidden variables) at each vertex; of tied paths, the one that Viterbi picks."""
+        return np.array([decode(self.layout, code) for code in self.terms.codes])
+
+    def _path(self, vertex: int) -> np.ndarray:
+        return self.paths[vertex]
+
+    def _explanation(self, vertex: int) -> Word:
+        return spell(self.layout.hidden, self.paths[vertex].tolist())
+
+    def _multiplicity(self, vertex: int) -> int:
+        return self.terms.counts[vertex]
+
+    def _tied(self, vertex: int, most: int) -> list[Word]:
+        if min(self._multiplicity(vertex), most) == 1:
+            return [self._explanation(vertex)]
+        observed, functional = list(map(np.array, self.observed)), self.functional(self[vertex].witness)
+        codes = best_codes(self.family.monomials, self.layout, observed, functional, most)
+        return [spell(self.layout.hidden, decode(self.layout, code).tolist()) for code in codes]
 
 
 @dataclass(frozen=True, repr=False)
@@ -120,18 +158,18 @@ class Vertex:
 
     @property
     def path(self) -> np.ndarray:
-        """The state of each hidden variable."""
-        return self.polytope.paths[self.index]
+        """The state of each hidden variable; or for an alignment, the kind of each column."""
+        return self.polytope._path(self.index)
 
     @property
     def explanation(self) -> Word:
-        """`path`, in the names of the states."""
-        return self.polytope.explanations[self.index]
+        """`path`, in the names of the states; or the two rows of an alignment."""
+        return self.polytope._explanation(self.index)
 
     @property
     def multiplicity(self) -> int:
         """How many paths share this vertex, and so tie at all costs."""
-        return self.polytope.terms.counts[self.index]
+        return self.polytope._multiplicity(self.index)
 
     @functools.cached_property
     def normal_cone(self) -> NormalCone:
@@ -145,18 +183,22 @@ class Vertex:
 
     def tied(self, most: int = 100) -> list[Word]:
         """The paths that share this vertex, `explanation` first; `most` of them if there are more."""
-        polytope, most = self.polytope, check_integer("most", most, 1)
-        if min(self.multiplicity, most) == 1:
-            return [self.explanation]
-        observed, functional = list(map(np.array, polytope.observed)), polytope.functional(self.witness)
-        codes = best_codes(polytope.family.monomials, polytope.layout, observed, functional, most)
-        return [spell(polytope.layout.hidden, decode(polytope.layout, code).tolist()) for code in codes]
+        return self.polytope._tied(self.index, check_integer("most", most, 1))
+
+
+class QueriedFamily(Family):
+    """A family whose polytopes are grown from its best explanations at chosen costs, and not propagated."""
+
+    @abc.abstractmethod
+    def _grow(self, obs: Any, backend: str, effort: float, progress: Progress) -> NewtonPolytope: ...
 
 
 def check_family(family: object) -> None:
     """Refuse anything but a family."""
     if not isinstance(family, Family):
-        raise InputError(f"family must be an HMMFamily, a TreeFamily or a NetworkFamily, not {family!r}")
+        raise InputError(
+            f"family must be an HMMFamily, TreeFamily, NetworkFamily or AlignmentFamily, not {family!r}"
+        )
 
 
 def newton_polytope(
@@ -165,7 +207,8 @@ def newton_polytope(
     """The polytope with one vertex for each explanation of `obs` that some costs make the best.
 
     It comes from Viterbi's recurrence, run on polytopes, and is checked against the same recurrence on
-    numbers, run on `backend`. `effort` multiplies the limits on the work.
+    numbers, run on `backend`. That of two sequences to align is grown from the recurrence on numbers
+    alone. `effort` multiplies the limits on the work.
 
     >>> from gpusamp.tropical import HMMFamily
     >>> polytope = newton_polytope(HMMFamily(states=2, symbols=2), "011")
@@ -176,7 +219,10 @@ def newton_polytope(
     """
     check_family(family)
     check_choice("backend", backend, BACKENDS)
-    effort, (layout, observed) = limits.check_effort(effort), family.observe(obs)
+    effort = limits.check_effort(effort)
+    if isinstance(family, QueriedFamily):
+        return family._grow(obs, backend, effort, progress)
+    layout, observed = family.observe(obs)
     limits.check_variables(len(layout.hidden), effort)
     terms = propagate(family.monomials, layout, list(map(np.array, observed)), effort, progress).item()
     if terms is None:
@@ -187,4 +233,4 @@ def newton_polytope(
         least_costs(family.monomials, layout, observed, probes, backend),
         product(terms.points, probes.T).min(axis=0),
     )
-    return NewtonPolytope.of_terms(family, layout, observed, terms, effort)
+    return PropagatedPolytope.of_terms(family, layout, observed, terms, effort)

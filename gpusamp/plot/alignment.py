@@ -1,0 +1,151 @@
+"""The regions of costs in which each alignment of two sequences is the best."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gpusamp.errors import InputError
+from gpusamp.plot.figure import new_figure, plain_text
+from gpusamp.plot.parametric import _MARK, _tile
+from gpusamp.tropical.polytopes.cone import Costs, format_number, read_costs
+from gpusamp.tropical.polytopes.integers import product
+from gpusamp.tropical.polytopes.polygons import Corner, clip
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from gpusamp.tropical import AlignmentPolytope
+
+_PIECES = 48  # of a side, which the scales bend
+_LARGEST_FONT, _SMALLEST_FONT = 9.0, 3.5
+_DIGIT_WIDTH = 0.6  # in the default font, as a share of its size
+
+
+def check_drawable(parameters: Sequence[str]) -> None:
+    """Refuse a family that has no two costs for the axes."""
+    if len(parameters) < 2:
+        raise InputError(f"a picture of the regions needs two free costs, and there are {len(parameters)}")
+
+
+def plot_alignment_regions(polytope: AlignmentPolytope, at: Costs | None, all_costs: bool) -> Figure:
+    """The plane of the last two costs, with the others held at their values in `at`, or at 1 and 2.
+
+    With `all_costs` the plane is whole, and a second panel has the held costs negated.
+
+    >>> from gpusamp.tropical import AlignmentFamily, newton_polytope
+    >>> newton_polytope(AlignmentFamily(), ("AC", "CA")).plot_regions().axes[0].get_title()
+    '2 regions at mismatch = 1'
+    """
+    check_drawable(polytope.parameters)
+    *others, x, y = names = [plain_text(name) for name in polytope.parameters]
+    costs = None if at is None else read_costs(polytope.parameters, at)
+    held = costs[:-2] if costs else [Fraction(place + 1) for place in range(len(others))]
+    whole = all_costs or min(costs or [0]) < 0
+    panels = [held, [-cost for cost in held]] if all_costs and any(held) else [held]
+    figure = new_figure(7.5 * len(panels), 7)
+    figure.supxlabel(f"A label is how many of each: {', '.join(names)}", fontsize="medium")
+    labelled = []
+    for axes, values in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
+        regions = regions_in_plane(polytope, values, whole)
+        where = ", ".join(
+            f"{name} = {format_number(cost)}" for name, cost in zip(others, values, strict=True)
+        )
+        title = f"{len(regions):,} region{'s' * (len(regions) > 1)}{' at ' * bool(where)}{where}"
+        axes.set(title=title, xlabel=f"cost of {x}", ylabel=f"cost of {y}")
+        mark = [float(cost) for cost in costs[-2:]] if costs and values is held else []
+        labelled.append((axes, regions, _draw(axes, list(regions.values()), whole, mark)))
+    figure.draw_without_rendering()  # settles the size of the axes, and so of the labels
+    for axes, regions, outlines in labelled:
+        for vertex, outline in zip(regions, outlines, strict=True):
+            _label(axes, outline, ",".join(map(str, polytope[vertex].exponents)))
+    return figure
+
+
+def regions_in_plane(
+    polytope: AlignmentPolytope, held: Sequence[Fraction], whole: bool
+) -> dict[int, list[list[Corner]]]:
+    """For each vertex that has a region, its exact polygon in each quadrant. Corners may be at infinity."""
+    frame = np.zeros((polytope.vertices.shape[1], 3), object)  # takes a corner (x, y, w) to a functional
+    frame[:, 2] = polytope.functional([*held, 1, 0])
+    frame[len(held), 0] = frame[len(held) + 1, 1] = frame[len(held), 2]
+    frame[len(held), 2] = 0
+    planes, signs = product(polytope.vertices, frame), (1, -1) if whole else (1,)
+    quadrants = [[(0, 0, 1), (across, 0, 0), (0, up, 0)] for across in signs for up in signs]
+    regions, seen = {}, set()
+    for vertex, plane in enumerate(map(tuple, planes.tolist())):
+        parts = quadrants
+        near = polytope.skeleton.neighbours[[vertex], :-1].indices
+        for line in (planes[near] - planes[vertex]).tolist():
+            parts = [part for old in parts if (part := clip(old, line) if any(line) else old)]
+        if parts and plane not in seen:  # the plane may lie in a wall, so that vertices tie all over it
+            regions[vertex] = parts
+            seen.add(plane)
+    return regions
+
+
+def _draw(axes: Axes, regions: list[list[list[Corner]]], whole: bool, mark: list[float]) -> list[np.ndarray]:
+    """Fill the regions, on scales that are linear near 0 and logarithmic beyond. Return their outlines."""
+    from scipy.spatial import ConvexHull
+
+    corners = [(x / w, y / w) for parts in regions for part in parts for x, y, w in part if w]
+    sizes = np.abs(np.array(corners + [mark] * bool(mark)))
+    unit = 10.0 ** np.floor(np.log10(np.quantile(sizes[sizes > 0], 0.2))) if sizes.any() else 1.0
+    right, top = (int(np.ceil(max(3 * size, 3 * unit))) for size in sizes.max(axis=0))
+    for axis, end in ("x", right), ("y", top):
+        getattr(axes, f"set_{axis}scale")("asinh", linear_width=unit)
+        getattr(axes, f"set_{axis}lim")(-end * whole, end)
+        ticks = [0, *(sign * unit * 10**power for power in range(12) for sign in (1, -1)[: 1 + whole])]
+        getattr(axes, f"{axis}axis").set_ticks([tick for tick in ticks if abs(tick) <= end])
+        getattr(axes, f"{axis}axis").set_major_formatter("{x:g}")
+
+    outlines = []
+    for parts in regions:
+        for side in (1, 0, right), (-1, 0, right), (0, 1, top), (0, -1, top):
+            parts = [clip(part, side) for part in parts]
+        points = np.array([(x / w, y / w) for part in parts for x, y, w in part])
+        around = [tuple(point) for point in points[ConvexHull(points, qhull_options="QJ").vertices]]
+        outlines.append(np.vstack(list(_bent(around, unit))))
+    _tile(axes, [list(map(tuple, outline)) for outline in outlines])
+    if mark:
+        axes.plot(*mark, "+", color=_MARK, markersize=12, markeredgewidth=2, zorder=4)
+    return outlines
+
+
+def _bent(corners: list[tuple[float, float]], unit: float) -> Iterator[np.ndarray]:
+    """Points along each side, close together on the axes' scales, and the same from either end."""
+    for one, other in itertools.pairwise([*corners, corners[0]]):
+        start, end = np.array(sorted([one, other]))
+        even = unit * np.sinh(np.linspace(np.arcsinh(start / unit), np.arcsinh(end / unit), _PIECES)[1:-1])
+        moving = start != end
+        shares = np.sort(((even - start)[:, moving] / (end - start)[moving]).ravel())
+        between = start + shares[:, None] * (end - start)
+        yield np.vstack([one, between if one < other else between[::-1]])
+
+
+def _label(axes: Axes, outline: np.ndarray, text: str) -> None:
+    """Write `text` in a region, level or along it, as large as fits. A region that is too small gets none."""
+    from matplotlib.path import Path
+
+    points = axes.transData.transform(outline) * 72 / axes.figure.dpi
+    border = np.linspace(points, np.roll(points, 1, axis=0), 3)[:2].reshape(-1, 2)
+    halves = points[:: max(len(points) // 24, 1)]
+    centres = np.array([(a + b) / 2 for a, b in itertools.combinations(halves, 2)])
+    centres = centres[Path(points).contains_points(centres)]
+    if not len(centres):
+        return
+    offsets, best = (border - centres[:, None]) @ [1, 1j], (0.0, 0, 0)
+    for angle in sorted(range(-75, 91, 15), key=abs):
+        turned = offsets * np.exp(-1j * np.radians(angle))
+        sizes = 2 * np.maximum(abs(turned.real) / (_DIGIT_WIDTH * len(text)), abs(turned.imag)).min(axis=1)
+        if (size := min(sizes.max(), _LARGEST_FONT)) > best[0]:
+            best = size, int(sizes.argmax()), angle
+    size, place, angle = best
+    if size >= _SMALLEST_FONT:
+        x, y = axes.transData.inverted().transform(centres[place] * axes.figure.dpi / 72)
+        axes.text(x, y, text, fontsize=size, rotation=angle, ha="center", va="center", rotation_mode="anchor")
