@@ -19,7 +19,7 @@ from gpusamp.io.parametric import SUFFIXES, polytope_document
 if TYPE_CHECKING:
     from gpusamp.tropical import Alignment, AlignmentPolytope, Vertex
 
-_LISTED = 200  # the most summaries that are printed
+_LISTED = 2000  # the most summaries that are printed
 _WIDTH = 60  # columns of an alignment on one line
 
 
@@ -112,7 +112,9 @@ def align(
             elif not as_json:
                 report.say(*_table(result, listed, all_costs))
         else:
-            chosen = result.select(costs)
+            uses = best.exponents.tolist()
+            same = (vertex for vertex in result if vertex.exponents.tolist() == uses)
+            chosen = next(same, result.select(costs))  # on a wall, the alignment may be no vertex
             report.say(f"Vertex {chosen.index}: {summary(chosen)}")
             report.describe_cone(chosen.normal_cone, costs)
         report.write(lambda progress: polytope_document(result, has_faces, progress), result)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
@@ -14,7 +15,8 @@ from gpusamp.plot.figure import new_figure, plain_text
 from gpusamp.plot.parametric import _MARK, _tile
 from gpusamp.tropical.polytopes.cone import Costs, format_number, read_costs
 from gpusamp.tropical.polytopes.integers import product
-from gpusamp.tropical.polytopes.polygons import Corner, clip
+from gpusamp.tropical.polytopes.polygons import Corner, box_corners, clip
+from gpusamp.tropical.polytopes.skeleton import related
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -46,10 +48,12 @@ def plot_alignment_regions(polytope: AlignmentPolytope, at: Costs | None, all_co
     *others, x, y = names = [plain_text(name) for name in polytope.parameters]
     costs = None if at is None else read_costs(polytope.parameters, at)
     held = costs[:-2] if costs else [Fraction(place + 1) for place in range(len(others))]
-    whole = all_costs or min(costs or [0]) < 0
+    whole = all_costs or any(cost < 0 for cost in costs or ())
     panels = [held, [-cost for cost in held]] if all_costs and any(held) else [held]
     figure = new_figure(7.5 * len(panels), 7)
-    figure.supxlabel(f"A label is how many of each: {', '.join(names)}", fontsize="medium")
+    figure.supxlabel(
+        f"Labels count: {', '.join(names)}. Walls are straight, but the scales bend them.", fontsize="medium"
+    )
     labelled = []
     for axes, values in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
         regions = regions_in_plane(polytope, values, whole)
@@ -69,31 +73,32 @@ def plot_alignment_regions(polytope: AlignmentPolytope, at: Costs | None, all_co
 
 def regions_in_plane(
     polytope: AlignmentPolytope, held: Sequence[Fraction], whole: bool
-) -> dict[int, list[list[Corner]]]:
-    """For each vertex that has a region, its exact polygon in each quadrant. Corners may be at infinity."""
+) -> dict[int, list[list[int]]]:
+    """For each vertex with a region in the positive quadrant or the `whole` plane, the lines around it."""
     frame = np.zeros((polytope.vertices.shape[1], 3), object)  # takes a corner (x, y, w) to a functional
     frame[:, 2] = polytope.functional([*held, 1, 0])
     frame[len(held), 0] = frame[len(held) + 1, 1] = frame[len(held), 2]
     frame[len(held), 2] = 0
-    planes, signs = product(polytope.vertices, frame), (1, -1) if whole else (1,)
-    quadrants = [[(0, 0, 1), (across, 0, 0), (0, up, 0)] for across in signs for up in signs]
-    regions, seen = {}, set()
+    planes, regions, seen = product(polytope.vertices, frame), {}, set()
     for vertex, plane in enumerate(map(tuple, planes.tolist())):
-        parts = quadrants
-        near = polytope.skeleton.neighbours[[vertex], :-1].indices
-        for line in (planes[near] - planes[vertex]).tolist():
-            parts = [part for old in parts if (part := clip(old, line) if any(line) else old)]
-        if parts and plane not in seen:  # the plane may lie in a wall, so that vertices tie all over it
-            regions[vertex] = parts
+        near = related(polytope.skeleton.neighbours, vertex)
+        lines = [line for line in (planes[near[near < len(planes)]] - planes[vertex]).tolist() if any(line)]
+        if plane not in seen and _corners(lines, whole):  # if the plane lies in a wall, vertices tie all over
+            regions[vertex] = lines
             seen.add(plane)
     return regions
 
 
-def _draw(axes: Axes, regions: list[list[list[Corner]]], whole: bool, mark: list[float]) -> list[np.ndarray]:
-    """Fill the regions, on scales that are linear near 0 and logarithmic beyond. Return their outlines."""
-    from scipy.spatial import ConvexHull
+def _corners(lines: list[list[int]], whole: bool) -> list[Corner]:
+    """The corners of a region's part in each quadrant, those at infinity included."""
+    signs = (1, -1) if whole else (1,)
+    quadrants: list[list[Corner]] = [[(0, 0, 1), (x, 0, 0), (0, y, 0)] for x in signs for y in signs]
+    return [corner for quadrant in quadrants for corner in functools.reduce(clip, lines, quadrant)]
 
-    corners = [(x / w, y / w) for parts in regions for part in parts for x, y, w in part if w]
+
+def _draw(axes: Axes, regions: list[list[list[int]]], whole: bool, mark: list[float]) -> list[np.ndarray]:
+    """Fill the regions, on scales that are linear near 0 and logarithmic beyond. Return their outlines."""
+    corners = [(x / w, y / w) for lines in regions for x, y, w in _corners(lines, whole) if w]
     sizes = np.abs(np.array(corners + [mark] * bool(mark)))
     unit = 10.0 ** np.floor(np.log10(np.quantile(sizes[sizes > 0], 0.2))) if sizes.any() else 1.0
     right, top = (int(np.ceil(max(3 * size, 3 * unit))) for size in sizes.max(axis=0))
@@ -104,13 +109,12 @@ def _draw(axes: Axes, regions: list[list[list[Corner]]], whole: bool, mark: list
         getattr(axes, f"{axis}axis").set_ticks([tick for tick in ticks if abs(tick) <= end])
         getattr(axes, f"{axis}axis").set_major_formatter("{x:g}")
 
-    outlines = []
-    for parts in regions:
-        for side in (1, 0, right), (-1, 0, right), (0, 1, top), (0, -1, top):
-            parts = [clip(part, side) for part in parts]
-        points = np.array([(x / w, y / w) for part in parts for x, y, w in part])
-        around = [tuple(point) for point in points[ConvexHull(points, qhull_options="QJ").vertices]]
-        outlines.append(np.vstack(list(_bent(around, unit))))
+    box: list[Corner] = [
+        (int(x), int(y), 1)
+        for x, y in box_corners([(-end * whole, end) for end in map(Fraction, (right, top))])
+    ]
+    polygons = (functools.reduce(clip, lines, box) for lines in regions)
+    outlines = [np.vstack(list(_bent([(x / w, y / w) for x, y, w in each], unit))) for each in polygons]
     _tile(axes, [list(map(tuple, outline)) for outline in outlines])
     if mark:
         axes.plot(*mark, "+", color=_MARK, markersize=12, markeredgewidth=2, zorder=4)

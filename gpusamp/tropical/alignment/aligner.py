@@ -177,9 +177,8 @@ class Aligner:
     def _sweep(self, costs: np.ndarray, with_ties: bool = False) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
         weights = np.vstack([costs.T, np.zeros(len(costs), object)])
         semiring, pair = min_plus(4 * self._bounds(costs).max() + 1), self.pair
-        return sweep(
-            semiring, NUMPY, pair.free_end_gaps, *pair.operands(weights), tie_bits if with_ties else None
-        )
+        record = tie_bits if with_ties else None
+        return sweep(semiring, NUMPY, pair.free_end_gaps, *pair.operands(weights), record=record)
 
     def _ties(self, functional: np.ndarray) -> np.ndarray:
         from gpusamp.tropical.alignment import loops

@@ -204,7 +204,11 @@ class AlignmentFamily(QueriedFamily):
 
 def _is_batch(costs: Any) -> bool:
     first = costs[0] if isinstance(costs, list | tuple) and costs else None
-    return getattr(costs, "ndim", 0) == 2 or isinstance(first, Mapping | list | tuple) or np.ndim(first) > 0
+    return (
+        getattr(costs, "ndim", 0) == 2
+        or isinstance(first, Mapping | list | tuple)
+        or getattr(first, "ndim", 0) > 0
+    )
 
 
 def _expected_queries(pair: Pair, monomials: Monomials) -> int:

@@ -118,10 +118,10 @@ class Pair(Layout):
         first, second = (np.append(_ANY, masks[codes]) for codes in self.codes)
         return first, second[::-1].copy()
 
-    def operands(self, weights: Array) -> tuple[Array, ...]:
+    def operands(self, weights: Array) -> tuple[Array, Array, Array, Array, Array]:
         """What `sweep` takes, from `weights` with a row for each entry and then one for a match."""
         space, gap = (weights[entry, ...] for entry in self.columns[2:])
-        return *self.codes, weights[self.substitutions], space, gap
+        return self.codes[0], self.codes[1], weights[self.substitutions], space, gap
 
     def total(
         self, semiring: Semiring, weights: Array, observed: Sequence[np.ndarray], mark: Mark = _unmarked
