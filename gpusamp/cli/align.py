@@ -31,6 +31,9 @@ def align(
     files: Annotated[list[Path], typer.Argument(help="FASTA with two records, or two files with one each.")],
     transitions: Annotated[bool, _flag("--transitions", "Cost transitions and transversions apart.")] = False,
     free_end_gaps: Annotated[bool, _flag("--free-end-gaps", "Spaces at the ends of a row are free.")] = False,
+    match: Annotated[
+        str, typer.Option(metavar="COST", help="The fixed cost of a match; -1 rewards it.")
+    ] = "0",
     wildcard: Annotated[
         str | None, typer.Option(help="A letter that matches every other, such as N.")
     ] = None,
@@ -63,7 +66,9 @@ def align(
         raise InputError("--no-cone goes with --at, and leaves out the polytope, so the only output is FASTA")
     if all_costs and at is not None and not plot:
         raise InputError("with --at there is no list, so --all-costs goes with --plot")
-    family = tp.AlignmentFamily(transitions=transitions, free_end_gaps=free_end_gaps, wildcard=wildcard)
+    family = tp.AlignmentFamily(
+        transitions=transitions, free_end_gaps=free_end_gaps, match=match, wildcard=wildcard
+    )
     family = options.constrain(family, tie, fix, substitute)
     costs = options.costs_at(family, at)
     if plot:
@@ -89,6 +94,8 @@ def align(
     family.observe(pair)
     with report:
         report.say(f"Sequences: {names[0]} ({len(pair[0]):,} letters), {names[1]} ({len(pair[1]):,} letters)")
+        if free_end_gaps and not family.monomials.points[-1].any():
+            report.say("Nothing rewards an overlap, so positive costs prefer none; try --match -1.")
         if not wildcard and re.fullmatch("[ACGTU]*N[ACGTUN]*", "".join(pair).upper()):
             report.say("N counts as a letter like any other; with --wildcard N it matches all.")
         if costs is not None:

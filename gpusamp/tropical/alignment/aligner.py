@@ -73,10 +73,11 @@ class Aligner:
         spells out the summary of a best alignment, and no path is needed. Where only the digits make the
         total too large for int64, tracing a path is the quicker way.
         """
-        radices = [most * ok + 1 for most, ok in zip(self.pair.most_uses, self._possible, strict=True)]
+        counted = (self.monomials.possible & self.monomials.points.any(axis=1)).tolist()
+        radices = [most * counts + 1 for most, counts in zip(self.pair.most_uses, counted, strict=True)]
         scale, *units = reversed(list(itertools.accumulate(radices[::-1], operator.mul, initial=1)))
         costs, digits = self._entry_costs(functionals), np.array(units, object)
-        plain, packed = self._forbidding(costs), self._forbidding(costs * scale + digits)
+        plain, packed = self._forbidding(costs), self._forbidding(costs * scale + digits * counted)
         traced, uses = self._fit(plain) & ~self._fit(packed), np.empty(costs.shape, np.int64)
         totals = self._least(packed[~traced], lambda done, _: progress(done, len(uses)))
         uses[~traced] = totals[:, None] // digits % radices
@@ -165,7 +166,7 @@ class Aligner:
 
         def run(part: np.ndarray) -> np.ndarray:
             width = len(part) if backend is NUMPY else min(size, max(power_of_two(len(part)), 64))
-            weights = np.pad(part.T.astype(np.int64), [(0, 1), (0, width - len(part))])
+            weights = np.pad(part.T.astype(np.int64), [(0, 0), (0, width - len(part))])
             return fetched(kernel(*backend.place(self.pair.operands(weights))))[: len(part)]
 
         return backend.map(run, _pieces(costs, size))
@@ -175,10 +176,9 @@ class Aligner:
             yield self._sweep(part)[0]
 
     def _sweep(self, costs: np.ndarray, with_ties: bool = False) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
-        weights = np.vstack([costs.T, np.zeros(len(costs), object)])
         semiring, pair = min_plus(4 * self._bounds(costs).max() + 1), self.pair
         record = tie_bits if with_ties else None
-        return sweep(semiring, NUMPY, pair.free_end_gaps, *pair.operands(weights), record=record)
+        return sweep(semiring, NUMPY, pair.free_end_gaps, *pair.operands(costs.T), record=record)
 
     def _ties(self, functional: np.ndarray) -> np.ndarray:
         from gpusamp.tropical.alignment import loops

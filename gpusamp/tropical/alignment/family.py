@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Two random sequences of n bases take about _QUERIES * n^power queries, with a power for each dimension.
-_QUERIES, _POWERS, _QUERIES_PER_VERTEX = 1.2, (0, 0, 0.9, 1.25, 2), 4
+_QUERIES, _POWERS, _QUERIES_PER_VERTEX = 1.2, (0, 0, 0.9, 1.25, 2, 2.7), 4
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -118,9 +118,8 @@ class AlignmentPolytope(NewtonPolytope):
 class AlignmentFamily(QueriedFamily):
     """Global alignments of two sequences, with costs for a `mismatch`, a `space` and a `gap`.
 
-    A match is free, and case is ignored. A gap is a maximal run of spaces in one row, so k spaces in a run
-    cost `gap + k * space`.
-
+    A gap is a maximal run of spaces in one row, so k spaces in a run cost `gap + k * space`. Case is ignored.
+    A `match` has a fixed cost, which with free end gaps should be negative, or no overlap is worth having.
     With `transitions`, the costs `transition` (A-G, C-T) and `transversion` take the place of `mismatch`.
     With `free_end_gaps`, spaces before the first or after the last letter of a row are not counted.
     A `wildcard`, such as "N", matches every letter.
@@ -133,13 +132,20 @@ class AlignmentFamily(QueriedFamily):
     """
 
     def __init__(
-        self, *, transitions: bool = False, free_end_gaps: bool = False, wildcard: str | None = None
+        self,
+        *,
+        transitions: bool = False,
+        free_end_gaps: bool = False,
+        match: Any = 0,
+        wildcard: str | None = None,
     ) -> None:
         if wildcard is not None and wildcard not in list(LETTERS + LETTERS.lower()):
             raise InputError(f"the wildcard must be one letter, such as N, not {wildcard!r}")
         self.transitions, self.free_end_gaps = bool(transitions), bool(free_end_gaps)
         self.wildcard = wildcard and wildcard.upper()
-        super().__init__([*(["transition", "transversion"] if transitions else ["mismatch"]), "space", "gap"])
+        mismatches = ["transition", "transversion"] if transitions else ["mismatch"]
+        super().__init__([*mismatches, "space", "gap", "match"])
+        self._forms = self.fix(match=match)._forms
 
     def layout(self, length: int | None = None) -> Layout:
         raise InputError("an alignment family takes one pair of sequences at a time; use newton_polytope")
@@ -212,5 +218,8 @@ def _is_batch(costs: Any) -> bool:
 
 
 def _expected_queries(pair: Pair, monomials: Monomials) -> int:
-    dim = len(span(monomials.points[monomials.possible])[0]) if monomials.possible.any() else 0
+    steps = monomials.points.astype(object)
+    if not pair.free_end_gaps:  # then a mismatch takes the place of a match, and a space that of half of one
+        steps = 2 * steps - np.outer([2] * (1 + pair.transitions) + [1, 0, 2], steps[-1])
+    dim = len(span(steps[monomials.possible])[0])
     return 1 + math.ceil(_QUERIES * pair.lengths[0] ** _POWERS[dim])

@@ -5,7 +5,7 @@ of a row of `work` belongs to the cell in row i, and holds the least cost of goi
 A place that has not been written is a cell outside the table.
 
 Letters are masks, as in `pair.py`, and `backwards` is the second sequence reversed. `costs` are those of a
-transition, any other mismatch, a space and a gap. `ties[d, i]` holds the `tie_bits` of cell (i, d - i).
+transition, any other mismatch, a space, a gap and a match. `ties[d, i]` has the `tie_bits` of cell (i, d - i).
 """
 
 import numpy as np
@@ -24,9 +24,9 @@ def fill(
 ) -> int:
     """The least cost of an alignment. Fills `ties` (n + m + 1, n + 1), unless that is None."""
     n, m = len(first) - 1, len(backwards) - 1
-    near, far, space, gap = costs[0], costs[1], costs[2], costs[3]
+    near, far, space, gap, match = costs[0], costs[1], costs[2], costs[3], costs[4]
     work = np.full((7, n + 2), _INFINITY)
-    work[1, 0] = 0  # the empty alignment, which comes to cell (0, 0) by pairing two wildcards
+    work[1, 0] = -match  # so that pairing the two wildcards comes to cell (0, 0) at no cost
     for d in range(n + m + 1):
         low, high = max(0, d - m), min(n, d) + 1
         tops, bottoms = first[low:high], backwards[m - d + low :]
@@ -35,7 +35,7 @@ def fill(
         from_left, acrosses = work[6 - d % 2, low + 1 :], work[5 + d % 2, low + 1 :]
         for k in range(len(tops)):
             shared = tops[k] & bottoms[k]
-            x = paired[k] + (0 if shared > 3 else near if shared else far)
+            x = paired[k] + (match if shared > 3 else near if shared else far)
             y, z = from_above[k], from_left[k]
             pair, down, across = min(x, y, z), min(y, gap + min(x, z)), min(z, gap + min(x, y))
             best[k], downs[k], acrosses[k] = pair, down + space, across + space
@@ -43,7 +43,7 @@ def fill(
             bits = ties[d, low:]
             for k in range(len(tops)):
                 shared = tops[k] & bottoms[k]
-                x = paired[k] + (0 if shared > 3 else near if shared else far)
+                x = paired[k] + (match if shared > 3 else near if shared else far)
                 y, z, pair, down, across = (
                     from_above[k],
                     from_left[k],

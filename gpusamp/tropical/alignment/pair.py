@@ -16,7 +16,7 @@ import numpy as np
 from gpusamp.errors import InputError
 from gpusamp.tropical.alignment.recurrence import ACROSS, DOWN, PAIR, sweep
 from gpusamp.tropical.backend import NUMPY, Array
-from gpusamp.tropical.polytopes.layout import ONE, Layout, Mark, _unmarked
+from gpusamp.tropical.polytopes.layout import Layout, Mark, _unmarked
 from gpusamp.tropical.semiring import Semiring
 
 LETTERS = string.ascii_uppercase + "*"
@@ -84,14 +84,14 @@ class Pair(Layout):
 
     @property
     def columns(self) -> list[int]:
-        """The entries for a transition, any other mismatch, a space and a gap."""
-        return [0, 1, 2, 3] if self.transitions else [0, 0, 1, 2]
+        """The entries for a transition, any other mismatch, a space, a gap and a match."""
+        return [0, 1, 2, 3, 4] if self.transitions else [0, 0, 1, 2, 3]
 
     @property
     def most_uses(self) -> list[int]:
         """How often an alignment can use each entry, at most."""
         n, m = self.lengths
-        return [n] * (1 + self.transitions) + [n + m, 2 * n + 1]
+        return [n] * (1 + self.transitions) + [n + m, 2 * n + 1, n]
 
     @functools.cached_property
     def _masks(self) -> dict[str, int]:
@@ -107,9 +107,9 @@ class Pair(Layout):
 
     @functools.cached_property
     def substitutions(self) -> np.ndarray:
-        """The entry (letters, letters) that two letters use in one column, or `ONE` if they match."""
+        """The entry (letters, letters) that two letters use in one column."""
         shared = np.bitwise_and.outer(*[list(self._masks.values())] * 2)
-        return np.where(shared > 3, ONE, np.where(shared, *self.columns[:2]))
+        return np.where(shared > 3, self.columns[-1], np.where(shared, *self.columns[:2]))
 
     @functools.cached_property
     def masks(self) -> tuple[np.ndarray, np.ndarray]:
@@ -119,8 +119,8 @@ class Pair(Layout):
         return first, second[::-1].copy()
 
     def operands(self, weights: Array) -> tuple[Array, Array, Array, Array, Array]:
-        """What `sweep` takes, from `weights` with a row for each entry and then one for a match."""
-        space, gap = (weights[entry, ...] for entry in self.columns[2:])
+        """What `sweep` takes, from `weights` with a row for each entry."""
+        space, gap = (weights[entry, ...] for entry in self.columns[2:4])
         return self.codes[0], self.codes[1], weights[self.substitutions], space, gap
 
     def total(
@@ -143,8 +143,9 @@ class Pair(Layout):
         if self.free_end_gaps:
             spaces &= np.where(path == DOWN, (j > 0) & (j < len(second)), (i > 0) & (i < len(first)))
         gaps = spaces & (np.diff(path, prepend=PAIR) != 0)
-        mismatches = np.bincount(entries[entries != ONE], minlength=1 + self.transitions)
-        return np.append(mismatches, [spaces.sum(), gaps.sum()])
+        uses = np.bincount(entries, minlength=len(self.most_uses))
+        uses[self.columns[2:4]] = spaces.sum(), gaps.sum()
+        return uses
 
 
 def _bytes(text: str) -> np.ndarray:

@@ -55,9 +55,9 @@ def by_summary(pair, options):
     return groups
 
 
-def biopython(costs, transitions, free_end_gaps):
+def biopython(costs, transitions, free_end_gaps, match=0):
     *mismatches, space, gap = map(float, costs)
-    matrix = substitution_matrices.Array("AGCT", 2)
+    matrix = substitution_matrices.Array("AGCT", 2, -match * np.eye(4))
     for i, j in itertools.permutations(range(4), 2):
         matrix[i, j] = -mismatches[0 if i // 2 == j // 2 else -1]
     aligner = PairwiseAligner(
@@ -125,6 +125,18 @@ def test_propagation_finds_the_same_vertices_and_multiplicities(options):
     terms = propagate(family.monomials, polytope.layout, [], 1, silent).item()
     assert terms.points.tolist() == polytope.vertices.tolist()
     assert terms.counts.tolist() == [vertex.multiplicity for vertex in polytope]
+
+
+@pytest.mark.parametrize("options", OPTIONS)
+def test_a_reward_for_a_match(options):
+    family, pair = tp.AlignmentFamily(match=-1.5, **options), random_pair(9, 14, 17)
+    polytope = tp.newton_polytope(family, pair)
+    costs = np.random.default_rng(2).integers(-2, 12, (40, len(family.parameters))) / 4
+    for row, best in zip(costs, family.align(pair, costs), strict=True):
+        found, vertex = biopython(row, match=-1.5, **options).align(*pair), polytope.select(row)
+        assert -found.score == best.cost == vertex.exponents @ row + vertex.fixed_cost
+        assert len(found) == best.multiplicity
+        assert vertex.fixed_cost == -1.5 * sum(map(str.__eq__, *vertex.explanation))
 
 
 def test_counts_of_any_size():
