@@ -5,7 +5,7 @@ of a row of `work` belongs to the cell in row i, and holds the least cost of goi
 A place that has not been written is a cell outside the table.
 
 Letters are masks, as in `pair.py`, and `backwards` is the second sequence reversed. `costs` are those of a
-transition, any other mismatch, a space, a gap and a match. `ties[d, i]` has the `tie_bits` of cell (i, d - i).
+transition, any other mismatch, a space, a gap and a match. `ties[d, i]` is `tie_bits` at cell (i, d - i).
 """
 
 import numpy as np
