@@ -54,8 +54,12 @@ At = Annotated[str | None, typer.Option(help="Look up these costs: in order, or 
 Faces = Annotated[
     bool, typer.Option(help="Find the facets and the f-vector, which is slow in high dimensions.")
 ]
+ListFaces = Annotated[int | None, typer.Option(help="List the faces of this dimension by their vertices.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the summary.")]
-Out = Annotated[list[Path] | None, typer.Option(help="Write .json, or cddlib's .ext or .ine. Repeatable.")]
+Out = Annotated[
+    list[Path] | None,
+    typer.Option(help="Write .json, cddlib's .ext or .ine, or polymake's .poly. Repeatable."),
+]
 Plot = Annotated[Path | None, typer.Option(help="Draw the polytope (.png, .svg or .pdf).")]
 PlotFan = Annotated[Path | None, typer.Option(help="Draw the normal fan, for up to 3 independent costs.")]
 Effort = Annotated[float, typer.Option(help="Multiply the limits on the work by this.")]
@@ -182,6 +186,7 @@ class Report:
         self.files, self.as_json, self.force = files, as_json, force
         self.lines: list[str] = []
         self.document: Document | None = None
+        self.listed: dict[str, Any] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -207,6 +212,15 @@ class Report:
             return False
         return faces
 
+    def list_faces(self, polytope: Polytope, dim: int, names: Sequence[str] | None = None) -> None:
+        """Add the faces of dimension `dim`, with the `names` or numbers of their vertices."""
+        with progress_bar("listing faces"):
+            faces = polytope.faces(dim)
+        self.listed = {"faces": [face._asdict() for face in faces]}
+        self.say(f"Faces of dimension {dim}: {len(faces):,}")
+        for face in () if self.as_json else faces:
+            self.say("  " + " ".join(names[vertex] if names else str(vertex) for vertex in face.vertices))
+
     def describe_cone(self, cone: NormalCone, costs: Sequence[Any]) -> None:
         """Add the inequalities of the cone that holds `costs`."""
         self.say("It is the best while", *(f"  {line}" for line in str(cone).splitlines()))
@@ -216,11 +230,11 @@ class Report:
 
     def write(self, document: Document, polytope: Polytope | None = None) -> None:
         """Save the files of --out, and keep the document for --json."""
-        self.document = document
+        self.document = lambda progress: document(progress) | self.listed
         for path in self.files:
             with progress_bar(f"writing {path}") as progress:
                 if polytope is None or path.suffix.lower() == ".json":
-                    write_json(document(progress), path, overwrite=self.force)
+                    write_json(self.document(progress), path, overwrite=self.force)
                 else:
                     polytope.save(path, overwrite=self.force)
             self.say(f"Wrote {path}")

@@ -27,6 +27,7 @@ def inference_functions(
     substitute: options.Substitute = None,
     at: options.At = None,
     faces: options.Faces = True,
+    list_faces: options.ListFaces = None,
     as_json: options.Json = False,
     out: options.Out = None,
     plot: options.Plot = None,
@@ -55,6 +56,8 @@ def inference_functions(
     with report:
         report.say(f"Inference functions: {len(functions)}", f"Observations: {len(functions.summands)}")
         has_faces = report.describe(functions.polytope, faces)
+        if list_faces is not None:
+            report.list_faces(functions.polytope, list_faces)
         if costs is not None:
             chosen = functions.select(costs)
             rows = (

@@ -28,6 +28,7 @@ def polytope(
     polynomial: Annotated[bool, typer.Option("--polynomial", help="Show f and its tropicalisation.")] = False,
     at: options.At = None,
     faces: options.Faces = True,
+    list_faces: options.ListFaces = None,
     as_json: options.Json = False,
     out: options.Out = None,
     plot: options.Plot = None,
@@ -68,6 +69,8 @@ def polytope(
         if not isinstance(family, tp.HMMFamily):
             report.say(f"Hidden variables: {' '.join(variable.name for variable in result.layout.hidden)}")
         has_faces = report.describe(result, faces)
+        if list_faces is not None:
+            report.list_faces(result, list_faces, list(map(as_text, result.explanations)))
 
         if costs is not None:
             chosen = result.select(costs)

@@ -1,7 +1,8 @@
-"""`gpusamp robustness`: how far an HMM's costs can move before the Viterbi path changes."""
+"""`gpusamp robustness`: how far an HMM's parameters can move before the Viterbi path changes."""
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +15,12 @@ from gpusamp.errors import InputError
 if TYPE_CHECKING:
     import numpy as np
 
-    from gpusamp.tropical import Robustness
+    from gpusamp.tropical import HMM, Robustness
+
+_STOCHASTIC = (
+    "As probabilities: the rest of each row is rescaled to sum to 1 (--free-weights leaves it alone)."
+)
+_FREE = "As free weights: all others stay as they are, so rows do not sum to 1."
 
 
 def robustness(
@@ -22,8 +28,17 @@ def robustness(
     fasta: Annotated[Path, typer.Argument(help="The sequence, plain or gzipped.")],
     vary: Annotated[
         list[str] | None,
-        typer.Option(help="A parameter, or several as one: s01=s10. Repeatable; by default each in turn."),
+        typer.Option(
+            help="A parameter, or several that move by a common factor: s01=s10. "
+            "Repeatable; by default each in turn."
+        ),
     ] = None,
+    free_weights: Annotated[
+        bool,
+        typer.Option(
+            "--free-weights", help="Leave the rest of a row as it is, instead of rescaling it to sum to 1."
+        ),
+    ] = False,
     record: Annotated[str | None, typer.Option(help="Which record, if the file has several.")] = None,
     x_range: Annotated[
         str | None, typer.Option(help="Map two --vary: the first one's costs, low,high.")
@@ -40,7 +55,7 @@ def robustness(
     effort: Annotated[float | None, typer.Option(help="Multiply the limits on a map by this.")] = None,
     force: Force = False,
 ) -> None:
-    """Find the exact interval of a cost, or the region of two, in which the Viterbi path stays the best."""
+    """Find the interval of a probability, or the region of two, in which the Viterbi path stays the best."""
     from gpusamp import tropical as tp
     from gpusamp.io.models import read_hmm
     from gpusamp.io.parametric import robustness_document
@@ -53,24 +68,41 @@ def robustness(
     report = options.Report([out] if out else [], [plot], as_json, force, [".json"])
     hmm, sequence = read_hmm(model), _one_record(fasta, record)
     groups = [options.split(group, "=") for group in vary or ()]
-    groups = groups or [[name] for name in tp.HMMFamily(hmm.states, hmm.symbols, initial=True).parameters]
+    stochastic, bound = not free_weights, []
+    if not groups:
+        names = tp.HMMFamily(hmm.states, hmm.symbols, initial=True).parameters
+        bound = [names[place] for place in _alone_in_their_rows(hmm)] if stochastic else []
+        groups = [[name] for name in names if name not in bound]
+        if not groups:
+            raise InputError("every row of this model has one entry, so only --free-weights can vary any")
 
     intervals, chart = [], None
     with progress_bar("decoding") as progress:
         for group in groups:
-            intervals.append(tp.robustness(hmm, sequence, group, backend=backend))
+            intervals.append(tp.robustness(hmm, sequence, group, stochastic=stochastic, backend=backend))
             progress(len(intervals), len(groups))
 
     with report:
         report.say(f"Viterbi path: {len(sequence):,} positions, {_switches(intervals[0].path)}")
-        report.say(*map(_describe, intervals))
+        report.say(_STOCHASTIC if stochastic else _FREE)
+        report.say(*(_describe(interval, group) for interval, group in zip(intervals, groups, strict=True)))
+        if bound:
+            report.say(f"Not varied, as the rest of their rows is 0: {' '.join(bound)}")
         if mapped:
             x, y = groups
             ranges = (None if text is None else options.split(text) for text in (x_range, y_range))
             effort = 1 if effort is None else effort
             with progress_bar("mapping") as progress:
                 chart = tp.region_map(
-                    hmm, sequence, x, y, *ranges, backend=backend, effort=effort, progress=progress
+                    hmm,
+                    sequence,
+                    x,
+                    y,
+                    *ranges,
+                    stochastic=stochastic,
+                    backend=backend,
+                    effort=effort,
+                    progress=progress,
                 )
             report.say(f"Regions in the map: {len(chart.regions):,}")
         report.write(lambda progress: robustness_document(hmm.states, intervals, chart))
@@ -90,18 +122,35 @@ def _one_record(path: Path, wanted: str | None) -> str:
     return sequence
 
 
+def _alone_in_their_rows(hmm: HMM) -> list[int]:
+    """The places among the parameters of those whose probability is 1."""
+    import numpy as np
+
+    possible = [np.isfinite(costs) for costs in (hmm.transition_costs, hmm.emission_costs, hmm.initial_costs)]
+    alone = [(table & (table.sum(axis=-1, keepdims=True) == 1)).ravel() for table in possible]
+    return np.flatnonzero(np.concatenate(alone)).tolist()
+
+
 def _switches(path: np.ndarray) -> str:
     count = int((path[1:] != path[:-1]).sum())
     return f"{count:,} switch{'' if count == 1 else 'es'}"
 
 
-def _describe(interval: Robustness) -> str:
+def _describe(interval: Robustness, group: list[str]) -> str:
     cost, low, high = (f"{float(value):.10g}" for value in (interval.cost, interval.low, interval.high))
     least, most = interval.weights
-    lines = [
-        f"{interval.parameter}: cost {cost} may go from {low} to {high} (weight {least:.6g} to {most:.6g})"
-    ]
-    for side, path in (("below", interval.below), ("above", interval.above)):
+    if interval.stochastic:
+        own = math.exp(-interval.cost)
+        summary = f"probability {own:.6g} may go from {least:.6g} to {most:.6g} (cost {high} to {low})"
+        sides = [("lower", interval.above), ("higher", interval.below)]
+    else:
+        summary = f"cost {cost} may go from {low} to {high} (weight {least:.6g} to {most:.6g})"
+        sides = [("below", interval.below), ("above", interval.above)]
+    lines = [f"{interval.parameter}: {summary}"]
+    if len(group) > 1 and interval.cost < math.inf:
+        least, most = interval.factors
+        lines.append(f"  that is {group[0]}; the common factor may go from {least:.6g} to {most:.6g}")
+    for side, path in sides:
         if path is not None:
             (changed,) = (path != interval.path).nonzero()
             lines.append(

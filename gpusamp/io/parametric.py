@@ -1,4 +1,4 @@
-"""Polytopes, inference functions and robustness as JSON, and polytopes in cddlib's formats.
+"""Polytopes, inference functions and robustness as JSON, and polytopes in the formats of cddlib and polymake.
 
 An exact number is a JSON integer if it is whole and below 2^53, and else a string such as "7/2".
 """
@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -22,16 +22,19 @@ from gpusamp.progress import Progress, silent
 
 if TYPE_CHECKING:
     from gpusamp.tropical import (
+        CurvedRegion,
         InferenceFunctions,
         NewtonPolytope,
         NormalCone,
         Polytope,
+        Region,
         RegionMap,
         Robustness,
     )
 
 CDD_SUFFIXES = (".ext", ".ine")
-SUFFIXES = (".json", *CDD_SUFFIXES)
+POLYTOPE_SUFFIXES = (*CDD_SUFFIXES, ".poly")
+SUFFIXES = (".json", *POLYTOPE_SUFFIXES)
 _TIED = 16  # paths listed for one vertex
 _TABLES = 2**10  # built at a time
 
@@ -43,20 +46,54 @@ def write_result(
     if check_output(path, SUFFIXES, overwrite=overwrite).suffix.lower() == ".json":
         write_json(document(), path, overwrite=overwrite)
     else:
-        write_cdd(polytope, path, overwrite=overwrite)
+        write_polytope(polytope, path, overwrite=overwrite)
+
+
+def write_polytope(polytope: Polytope, path: PathLike, *, overwrite: bool = False) -> None:
+    """Write `polytope` for cddlib or polymake, whichever the suffix of `path` calls for."""
+    is_cdd = check_output(path, POLYTOPE_SUFFIXES, overwrite=overwrite).suffix.lower() in CDD_SUFFIXES
+    (write_cdd if is_cdd else write_polymake)(polytope, path, overwrite=overwrite)
+
+
+def write_polymake(polytope: Polytope, path: PathLike, *, overwrite: bool = False) -> None:
+    """Write the vertices, in their order and with their explanations, as a file of polymake 4 (.poly)."""
+    from gpusamp.tropical.polytopes.layout import as_text
+
+    names = _coordinates(polytope)
+    document = {
+        "_ns": {"polymake": ["https://polymake.org", "4.0"]},
+        "_type": "polytope::Polytope<Rational>",
+        "CONE_AMBIENT_DIM": len(names) + 1,
+        "COORDINATE_LABELS": ["inhomog_var", *names],
+        "VERTICES": ([str(number) for number in row] for row in _generators(polytope)),
+        "LINEALITY_SPACE": [{"cols": len(names) + 1}],
+    }
+    if explanations := getattr(polytope, "explanations", None):
+        document["VERTEX_LABELS"] = [*map(as_text, explanations), *["up"] * polytope.lifted]
+    with writing(path, (".poly",), overwrite) as file:
+        file.writelines(json_pieces(document))
+
+
+def _coordinates(polytope: Polytope) -> list[str]:
+    return [*polytope.parameters, *[f"fixed*{polytope.denominator}"] * polytope.lifted]
+
+
+def _generators(polytope: Polytope) -> list[list[int]]:
+    """The vertices in homogeneous coordinates, and then the upward ray of a lifted polytope."""
+    ray = [0] * polytope.vertices.shape[1] + [1]
+    return [[1, *vertex] for vertex in polytope.vertices.tolist()] + [ray] * polytope.lifted
 
 
 def write_cdd(polytope: Polytope, path: PathLike, *, overwrite: bool = False) -> None:
     """Write the vertices (.ext) or the equations and facets (.ine), as cddlib and lrs read them."""
     path = check_output(path, CDD_SUFFIXES, overwrite=overwrite)
-    names = [*polytope.parameters, *[f"fixed*{polytope.denominator}"] * polytope.lifted]
+    names = _coordinates(polytope)
     # cddlib looks for its keywords even in comments, so no word here starts with a user's text.
     words = (f"{place}:" + re.sub(r"[^!-~]", "_", name)[:100] for place, name in enumerate(names, 1))
     lines = [f"* coordinates {' '.join(words)}"]
     if path.suffix.lower() == ".ext":
         lines.append("V-representation")
-        rows = [[1, *vertex] for vertex in polytope.vertices.tolist()]
-        rows += [[0] * len(names) + [1]] * polytope.lifted
+        rows = _generators(polytope)
     else:
         lines.append("H-representation")
         rows = polytope.equations.tolist()
@@ -152,7 +189,15 @@ def robustness_document(
         return None if path is None else list(state_runs(path, states))
 
     def value(cost: Fraction | float) -> dict[str, Any] | None:
-        return None if math.isinf(cost) else {"value": float(cost), "exact": _exact(Fraction(cost))}
+        if math.isinf(cost):
+            return None
+        return {"value": float(cost), "exact": _exact(cost) if isinstance(cost, Fraction) else None}
+
+    def shape(region: Region | CurvedRegion) -> dict[str, Any]:
+        if not hasattr(region, "corners"):
+            return {"witness": _all_exact(region.witness), "outlines": [o.tolist() for o in region.outlines]}
+        flat = cast("Region", region)
+        return {"fixed_cost": _exact(flat.fixed_cost), "corners": list(map(_all_exact, flat.corners))}
 
     document: dict[str, Any] = {}
     if intervals:
@@ -160,6 +205,7 @@ def robustness_document(
         document["intervals"] = (
             {
                 "parameter": each.parameter,
+                "stochastic": each.stochastic,
                 "cost": value(each.cost),
                 "low": value(each.low),
                 "high": value(each.high),
@@ -170,10 +216,9 @@ def robustness_document(
         )
     if chart:
         document["axes"], document["box"] = chart.parameters, [_all_exact(span) for span in chart.box]
+        document["stochastic"], document["tolerance"] = chart.stochastic, chart.tolerance
         document["regions"] = (
-            {"uses": region.uses, "fixed_cost": _exact(region.fixed_cost)}
-            | {"corners": [_all_exact(corner) for corner in region.corners], "path": runs(region.path)}
-            for region in chart.regions
+            {"uses": region.uses, **shape(region), "path": runs(region.path)} for region in chart.regions
         )
     return document
 

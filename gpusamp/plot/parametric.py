@@ -13,8 +13,9 @@ import numpy as np
 from gpusamp.devices import check_memory
 from gpusamp.errors import InputError
 from gpusamp.plot.figure import new_figure, plain_text
+from gpusamp.plot.labels import add_key, label_regions, pixel_centres, rasterise
 from gpusamp.tropical.polytopes.integers import over_one_denominator
-from gpusamp.tropical.polytopes.layout import as_text
+from gpusamp.tropical.polytopes.layout import Variable, as_text, spell
 from gpusamp.tropical.polytopes.polygons import box_corners, clip
 
 if TYPE_CHECKING:
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
     from gpusamp.tropical import Polytope, RegionMap
 
 _MOST_LABELS, _LONGEST_LABEL = 32, 16
+_LONGEST_WORD = 40  # positions of a path that is spelt out; a longer one is drawn as a track
+_TRACK_PIXELS = 1000
+_MOST_STATES_IN_LEGEND = 10
 _EDGE_BYTES = 500  # what Matplotlib holds for one line segment
 _INK, _MARK = "#26456e", "#c4302b"
 
@@ -69,6 +73,8 @@ def plot_polytope(polytope: Polytope) -> Figure:
 def plot_fan(polytope: Polytope) -> Figure:
     """The normal cones: in the plane of two costs, or on the sphere of three.
 
+    The largest are labelled with their explanations, or else with the numbers of their vertices.
+
     >>> from gpusamp.tropical import Polytope
     >>> plot_fan(Polytope.hull([[0, 0], [2, 0], [0, 1]], "ab")).axes[0].get_xlabel()
     'cost of a'
@@ -80,33 +86,102 @@ def plot_fan(polytope: Polytope) -> Figure:
             "tie or fix parameters to get there"
         )
     figure = new_figure(7.5, 4.5) if varying == 3 else new_figure(6, 5.5)
-    axes = _fan_on_sphere(figure, polytope) if varying == 3 else _fan_in_plane(figure, polytope)
+    axes, owners = _fan_on_sphere(figure, polytope) if varying == 3 else _fan_in_plane(figure, polytope)
     axes.set_title(f"{len(polytope.vertices):,} normal cones")
+    figure.draw_without_rendering()
+    explanations = getattr(polytope, "explanations", None)
+    numbered = label_regions(axes, owners, lambda vertex: explanations and as_text(explanations[vertex]))
+    if explanations:
+        add_key(axes, {vertex: as_text(explanations[vertex]) for vertex in numbered})
     return figure
 
 
 def plot_regions(chart: RegionMap) -> Figure:
-    """The regions, with the model's own marked.
+    """The regions, with the model's own marked. The largest are labelled with their paths.
+
+    On a long sequence they get their numbers, and a second panel draws their paths as tracks.
 
     >>> from gpusamp.tropical import HMM, region_map
     >>> hmm = HMM.from_costs([[0, 3], [3, 0]], [[0, 2], [2, 0]])
     >>> plot_regions(region_map(hmm, "000011110", "s01", "t01", (1, 8), (1, 3))).axes[0].get_ylabel()
     'cost of t01'
     """
-    figure, (x, y) = new_figure(6.5, 5.5), map(plain_text, chart.parameters)
+    is_long = chart.length > _LONGEST_WORD
+    figure, (x, y) = new_figure(10.5 if is_long else 6.5, 5.5), map(plain_text, chart.parameters)
+    panels = figure.add_gridspec(1, 1 + is_long, width_ratios=[3, 2][: 1 + is_long])
     axes = figure.add_subplot(
-        title=f"Viterbi paths: {len(chart.regions):,}", xlabel=f"cost of {x}", ylabel=f"cost of {y}"
+        panels[0],
+        title=f"Viterbi paths: {len(chart.regions):,}"
+        + ", with rows rescaled to sum to 1" * chart.stochastic,
+        xlabel=f"cost of {x}",
+        ylabel=f"cost of {y}",
+        xlim=tuple(map(float, chart.box[0])),
+        ylim=tuple(map(float, chart.box[1])),
     )
-    _tile(axes, [region.corners for region in chart.regions])
-    if current := chart.current:
-        axes.fill(*np.array(current.corners, float).T, facecolor="white", edgecolor=_MARK, linewidth=1.2)
+    current, outlines = chart.current, [region.outlines for region in chart.regions]
+    _tile_outlines(axes, outlines)
+    if current:
+        axes.add_collection(_shapes([current.outlines], facecolors="white", edgecolors=_MARK, linewidths=1.2))
         axes.plot(*map(float, chart.costs), "+", color=_MARK, markersize=10, label="the model, in its region")
-        figure.legend(loc="outside lower center", frameon=False)
-    axes.set(xlim=tuple(map(float, chart.box[0])), ylim=tuple(map(float, chart.box[1])))
+    if chart.stochastic:
+        _probability_scale(axes.secondary_xaxis("top").xaxis, *axes.get_xlim())
+        _probability_scale(axes.secondary_yaxis("right").yaxis, *axes.get_ylim())
+    figure.draw_without_rendering()
+
+    def word(number: int) -> str:
+        path = chart.regions[number].path.tolist()
+        return as_text(spell([Variable("state", chart.states)] * len(path), path))
+
+    own = next((number for number, region in enumerate(chart.regions) if region is current), None)
+    owners = rasterise(axes, outlines)
+    if current:  # keep labels off the model's mark
+        offsets = (pixel_centres(axes) - np.array(chart.costs, float)) / np.ptp(np.array(chart.box, float), 1)
+        owners[np.abs(offsets).max(axis=-1) < 0.015] = -1
+    numbered = label_regions(axes, owners, (lambda number: None) if is_long else word, first=own)
+    handles = axes.get_legend_handles_labels()[0]
+    if is_long:
+        handles += _draw_tracks(figure.add_subplot(panels[1]), chart, numbered, own)
+    else:
+        add_key(axes, {number: word(number) for number in numbered})
+    if handles:
+        figure.legend(handles=handles, loc="outside lower center", frameon=False, ncols=6)
     return figure
 
 
-def _fan_in_plane(figure: Figure, polytope: Polytope) -> Axes:
+def _probability_scale(axis: Any, low: float, high: float) -> None:
+    """Mark round probabilities along a second copy of an axis of costs."""
+    from matplotlib.ticker import LogLocator, MaxNLocator
+
+    least, most = np.exp(-np.minimum([high, low], 700))  # past that a probability underflows
+    locator = LogLocator(subs=(1,) if most > 1e3 * least else (1, 3), numticks=7)
+    rounded = (locator if most > 10 * least else MaxNLocator(5)).tick_values(least, most)
+    ticks = [tick for tick in rounded if least <= tick <= most]
+    axis.set_ticks(-np.log(ticks), [f"{tick:.6g}" for tick in ticks], fontsize=8)
+    axis.set_label_text("probability", fontsize=8)
+
+
+def _draw_tracks(axes: Axes, chart: RegionMap, numbers: Sequence[int], own: int | None) -> list[Any]:
+    """Draw the paths of these regions, one above another. Return the legend of the states."""
+    from matplotlib import colormaps
+    from matplotlib.patches import Patch
+
+    count = len(chart.states)
+    few = count <= _MOST_STATES_IN_LEGEND
+    colours = colormaps["tab10"](np.arange(count)) if few else colormaps["turbo"](np.linspace(0, 1, count))
+    starts = np.unique(np.linspace(0, chart.length, _TRACK_PIXELS, endpoint=False).astype(int))
+    for row, number in enumerate(numbers):
+        path = chart.regions[number].path
+        blend = np.array([colours[part].mean(axis=0) for part in np.split(path, starts[1:])])
+        extent = 0.5, chart.length + 0.5, row + 0.4, row - 0.4
+        axes.imshow(blend[None].clip(0, 1), extent=extent, aspect="auto", interpolation="nearest")
+    axes.set_yticks(range(len(numbers)), [f"#{number}" for number in numbers], fontsize=7)
+    for label, number in zip(axes.get_yticklabels(), numbers, strict=True):
+        label.set_color(_MARK if number == own else "black")
+    axes.set(title="The paths of the numbered regions", xlabel="position", ylim=(len(numbers) - 0.5, -0.51))
+    return [Patch(color=c, label=plain_text(s)) for c, s in zip(colours, chart.states, strict=True) if few]
+
+
+def _fan_in_plane(figure: Figure, polytope: Polytope) -> tuple[Axes, np.ndarray]:
     """A box around all the corners of the fan. Costs other than those on the axes are 0, at no loss."""
     columns = polytope.axes[: polytope.dim - polytope.lifted]
     corners = [[Fraction(0)] * 2]
@@ -134,14 +209,10 @@ def _fan_in_plane(figure: Figure, polytope: Polytope) -> Axes:
     )
     axes.yaxis.set_visible(len(columns) == 2)
     _tile(axes, polygons)
-    for outline, label in zip(polygons, _labels(polytope), strict=False):
-        points = np.array(outline, float)
-        (across, up), share = points.mean(axis=0), np.ptp(points[:, 0]) / np.ptp(axes.get_xlim())
-        axes.text(across, up, label, ha="center", va="center", fontsize=min(8, 500 * share / len(label)))
-    return axes
+    return axes, rasterise(axes, [[np.array(polygon, float)] for polygon in polygons])
 
 
-def _fan_on_sphere(figure: Figure, polytope: Polytope) -> Axes:
+def _fan_on_sphere(figure: Figure, polytope: Polytope) -> tuple[Axes, np.ndarray]:
     """Each wall is an arc of a great circle, between the two rays that its edge's cones share."""
 
     def angles(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -157,33 +228,44 @@ def _fan_on_sphere(figure: Figure, polytope: Polytope) -> Axes:
         longitude, latitude = angles(np.linspace(start, end, 201)[1:-1])
         longitude[1:][np.abs(np.diff(longitude)) > np.pi] = np.nan  # the arc crosses the seam
         axes.plot(longitude, latitude, color=_INK, linewidth=min(1.0, 10 / np.sqrt(len(cones))))
-    for cone, label in zip(cones, _labels(polytope), strict=False):
-        longitude, latitude = angles(rays[cone].sum(axis=0))
-        axes.text(float(longitude), float(latitude), label, ha="center", va="center", fontsize=8)
     centre, east, north = _axis_names(polytope)
     axes.set_xlabel(f"directions of costs: {centre} at the centre, {east} 90° east of it, {north} at the top")
-    return axes
+
+    longitude, latitude = np.moveaxis(pixel_centres(axes), -1, 0)
+    directions = np.stack([np.cos(longitude), np.sin(longitude), np.tan(latitude)], axis=-1)
+    vertices = polytope.vertices[:, polytope.axes].astype(float)
+    owners = np.array([(line @ vertices.T).argmin(axis=1) for line in directions])
+    return axes, np.where(np.abs(longitude) < np.pi, owners, -1)
 
 
 def _tile(axes: Axes, polygons: Sequence[Sequence[tuple[Fraction, Fraction]]]) -> None:
     """Fill the polygons, so that two with a side in common differ in colour."""
-    from matplotlib import colormaps
-    from matplotlib.collections import PolyCollection
+    _tile_outlines(axes, [[np.array(polygon, float)] for polygon in polygons])
 
-    graph, sides = nx.empty_graph(len(polygons)), dict[frozenset, int]()
-    for number, polygon in enumerate(polygons):
-        for side in map(frozenset, itertools.pairwise([*polygon, polygon[0]])):
-            if sides.setdefault(side, number) != number:
-                graph.add_edge(sides[side], number)
+
+def _tile_outlines(axes: Axes, regions: Sequence[Sequence[np.ndarray]]) -> None:
+    """The same for regions with any number of outlines."""
+    from matplotlib import colormaps
+
+    graph, sides = nx.empty_graph(len(regions)), dict[frozenset, int]()
+    for number, outlines in enumerate(regions):
+        for corners in (list(map(tuple, outline.tolist())) for outline in outlines):
+            for side in map(frozenset, itertools.pairwise([*corners, corners[0]])):
+                if sides.setdefault(side, number) != number:
+                    graph.add_edge(sides[side], number)
     colours = nx.greedy_color(graph, "smallest_last")
-    axes.add_collection(
-        PolyCollection(
-            [np.array(polygon, float) for polygon in polygons],
-            facecolors=[colormaps["Set3"](colours[number]) for number in graph],
-            edgecolors=_INK,
-            linewidths=min(0.8, 6 / np.sqrt(len(polygons))),
-        )
-    )
+    fills = [colormaps["Set3"](colours[number]) for number in graph]
+    thin = min(0.8, 6 / np.sqrt(len(regions)))
+    axes.add_collection(_shapes(regions, facecolors=fills, edgecolors=_INK, linewidths=thin))
+
+
+def _shapes(regions: Sequence[Sequence[np.ndarray]], **style: Any) -> Any:
+    """A collection with one path for each region."""
+    from matplotlib.collections import PathCollection
+    from matplotlib.path import Path
+
+    loops = ([Path(np.vstack([line, line[:1]]), closed=True) for line in outlines] for outlines in regions)
+    return PathCollection([Path.make_compound_path(*own) for own in loops], **style)
 
 
 def _axis_names(polytope: Polytope) -> list[str]:

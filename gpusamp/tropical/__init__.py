@@ -16,6 +16,8 @@ from gpusamp.tropical.polytopes.newton import NewtonPolytope, Vertex, newton_pol
 from gpusamp.tropical.polytopes.polynomial import Polynomial
 from gpusamp.tropical.polytopes.polytope import NormalFan, Polytope, minkowski_sum
 from gpusamp.tropical.polytopes.regions import Region, RegionMap, region_map
+from gpusamp.tropical.polytopes.skeleton import Face
+from gpusamp.tropical.polytopes.surfaces import CurvedRegion
 from gpusamp.tropical.products import INT_INF, closure, matmul, matrix_power
 from gpusamp.tropical.semiring import LOG, MIN_PLUS, Semiring
 from gpusamp.tropical.tree import Tree
@@ -31,8 +33,10 @@ __all__ = [
     "AlignmentFamily",
     "AlignmentPolytope",
     "BayesNet",
+    "CurvedRegion",
     "Decoding",
     "Explanation",
+    "Face",
     "Family",
     "HMMFamily",
     "InferenceFunction",

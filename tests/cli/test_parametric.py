@@ -109,7 +109,7 @@ def test_files_are_written_and_never_replaced_unasked(run):
     [
         ("polytope", "01", "--polynomial"),
         ("inference-functions", "--length", 1),
-        (*ROBUSTNESS, "--vary", "t_GC_G"),
+        (*ROBUSTNESS, "--vary", "t_GC_G", "--effort", 0.02),
     ],
 )
 def test_files_are_saved_before_anything_is_printed(run, monkeypatch, command, as_json):
@@ -132,7 +132,9 @@ def test_a_refused_picture_loses_neither_the_files_nor_the_summary(run):
 
 
 def test_robustness_gives_the_interval_known_in_closed_form(run):
-    result = run(*ROBUSTNESS, "--vary", "t_GC_G", "--y-range", "0,5", "--json", "--plot", "map.svg")
+    result = run(
+        *ROBUSTNESS, "--free-weights", "--vary", "t_GC_G", "--y-range", "0,5", "--json", "--plot", "map.svg"
+    )
     document = json.loads(result.out)
     assert document["path"] == [[0, 8, "AT"], [8, 14, "GC"], [14, 20, "AT"]]
     switch = document["intervals"][0]
@@ -142,6 +144,32 @@ def test_robustness_gives_the_interval_known_in_closed_form(run):
     assert document["path"] in [region["path"] for region in document["regions"]]
     assert "above: a path with 0 switches, which differs at 6 of the positions 9 to 14" in result.err
     assert Path("map.svg").exists()
+
+
+def test_robustness_rescales_rows_by_default_and_says_so(run):
+    result = run(*ROBUSTNESS, "--vary", "t_GC_G", "--y-range", "0,5", "--effort", 0.02, "--json")
+    document = json.loads(result.out)
+    assert "rescaled to sum to 1" in result.err
+    assert f"probability 0.1 may go from {1 / 65:.6g} to" in result.err  # where (p / (1 - p))^2 = 4^-6
+    assert "the common factor may go from 0.153846" in result.err
+    assert document["intervals"][0]["high"] == {"value": pytest.approx(math.log(65)), "exact": None}
+    assert document["stochastic"]
+    assert document["path"] in [region["path"] for region in document["regions"] if region["outlines"]]
+
+
+def test_robustness_passes_over_a_probability_that_cannot_move(run):
+    Path("sure.json").write_text(json.dumps(MODEL | {"initial": [1, 0]}))
+    shown = run("robustness", "sure.json", "one.fa").out
+    assert "Not varied, as the rest of their rows is 0: p_AT\n" in shown
+    assert "p_GC: probability 0 may go from 0 to" in shown
+
+
+def test_linear_forms_and_listed_faces(run):
+    forms = ("--substitute", "s01=a, s10=a+b", "--substitute", "t01=2*b+0.5", "--fix", "s00=0,s11=0,t00=0")
+    document = json.loads(run("polytope", "011", *forms, "--list-faces", 2, "--json", "--out", "p.poly").out)
+    assert document["parameters"] == ["a", "b", "t10", "t11"]
+    assert len(document["faces"]) == document["f_vector"][2]
+    assert "Faces of dimension 1: 22\n  111 110\n" in run("polytope", "011", "--list-faces", 1).out
 
 
 def test_robustness_takes_each_parameter_by_default(run):

@@ -1,4 +1,6 @@
 import json
+import shutil
+import subprocess
 from fractions import Fraction
 
 import numpy as np
@@ -71,3 +73,24 @@ def test_results_save_themselves_in_the_format_of_the_suffix(tmp_path):
     assert (interval["path"], interval["intervals"][0]["high"]["exact"]) == ([[0, 4, "a"], [4, 9, "b"]], 6)
     chart = saved(tp.region_map(hmm, "000011110", ("sab", "sba"), ("ta1", "tb0"), (1, 8), (1, 3)))
     assert interval["path"] in [region["path"] for region in chart["regions"]]
+
+
+def test_polymake_gets_the_generators_that_cddlib_gets(tmp_path):
+    polytope = tp.newton_polytope(tp.HMMFamily().fix(s00=0.5, t11=2), "0110")
+    for name in "p.poly", "p.ext":
+        polytope.save(tmp_path / name)
+    document = json.loads((tmp_path / "p.poly").read_text())
+    assert document["_type"] == "polytope::Polytope<Rational>"
+    assert np.array_equal(np.array(document["VERTICES"], int), read_cdd(tmp_path / "p.ext")[1])
+    assert document["VERTEX_LABELS"] == [*polytope.explanations, "up"]
+    assert len(document["COORDINATE_LABELS"]) == document["CONE_AMBIENT_DIM"] == len(document["VERTICES"][0])
+
+
+@pytest.mark.skipif(not shutil.which("polymake"), reason="polymake is not installed")
+def test_polymake_finds_the_same_f_vector(tmp_path):
+    tp.newton_polytope(tp.HMMFamily(), "011").save(tmp_path / "p.poly")
+    command = ["polymake", "--no-config", 'use application "polytope"; print load("p.poly")->F_VECTOR;']
+    assert (
+        subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+        == "8 22 26 12"
+    )

@@ -8,5 +8,6 @@ From the ground up:
     forms, polynomial                                   linear forms and polynomials in the parameters
     layout, propagation, evaluation, family, families   models, and their recurrences on polytopes and numbers
     newton, functions                                   the explanations of one observation, and of all
-    polygons, slices, intervals, regions                one or two parameters on a long sequence
+    polygons, envelope, slices, intervals, regions      one or two parameters on a long sequence
+    rescaling, curves, surfaces                         the same for probabilities, whose rows sum to 1
 """

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpusamp.errors import InputError, check_choice
+from gpusamp.errors import InputError, check_choice, check_integer
 from gpusamp.progress import Progress, silent
 from gpusamp.tropical.backend import BACKENDS
 from gpusamp.tropical.costs import as_names
@@ -28,7 +28,7 @@ from gpusamp.tropical.polytopes.integers import (
     span,
 )
 from gpusamp.tropical.polytopes.orbits import Orbits
-from gpusamp.tropical.polytopes.skeleton import Skeleton, related
+from gpusamp.tropical.polytopes.skeleton import Face, Skeleton, related
 from gpusamp.tropical.polytopes.symmetry import Symmetries
 from gpusamp.tropical.polytopes.walk import walk
 
@@ -131,6 +131,16 @@ class Polytope:
         """The numbers of vertices, edges, ... and facets."""
         return self.skeleton.f_vector(self.effort)
 
+    def faces(self, dim: int) -> list[Face]:
+        """The faces of this dimension, each with the numbers of its vertices and of the `facets` it lies in.
+
+        An unbounded face of a `lifted` polytope is one whose facets all have 0 in the last coordinate.
+
+        >>> Polytope.hull([[0, 0], [2, 0], [0, 2]]).faces(1)[0]
+        Face(vertices=(0, 1), facets=(2,))
+        """
+        return self.skeleton.faces(check_integer("the dimension of a face", dim, 0, self.dim), self.effort)
+
     @property
     def edges(self) -> np.ndarray:
         """The pairs (count, 2) of adjacent vertices, the lower number first."""
@@ -192,10 +202,13 @@ class Polytope:
         return wide
 
     def save(self, path: "PathLike", *, overwrite: bool = False) -> None:
-        """Write the vertices (.ext) or facets (.ine) for cddlib. An existing file needs `overwrite`."""
-        from gpusamp.io.parametric import write_cdd
+        """Write the vertices (.ext) or facets (.ine) for cddlib, or the polytope for polymake (.poly).
 
-        write_cdd(self, path, overwrite=overwrite)
+        An existing file needs `overwrite`.
+        """
+        from gpusamp.io.parametric import write_polytope
+
+        write_polytope(self, path, overwrite=overwrite)
 
     def plot(self) -> "Figure":
         """The vertices and edges, projected to a plane if the dimension is above 3."""

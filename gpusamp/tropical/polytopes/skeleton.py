@@ -1,8 +1,11 @@
 """The combinatorics of a polytope: its edges, the facets at each vertex, and the faces that these imply."""
 
 import functools
+import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -22,6 +25,13 @@ def relation(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> c
 def related(matrix: csr_array, row: int) -> np.ndarray:
     """The columns that are true in `row`."""
     return matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]]
+
+
+class Face(NamedTuple):
+    """The numbers of a face's `vertices`, and of the `facets` that it lies in, both ascending."""
+
+    vertices: tuple[int, ...]
+    facets: tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,17 +95,55 @@ class Skeleton:
         simple = np.diff(self.neighbours.indptr) == dim  # there, any k edges span a k-face
         rising = np.bincount(np.bincount(sources[targets > sources], minlength=count)[simple]).tolist()
         faces = [sum(times * math.comb(up, k) for up, times in enumerate(rising)) for k in range(dim)]
-        counter = _FaceCounter([0] * dim, limits.FACES * effort)
-        facets_at = functools.cache(lambda vertex: related(self.incidence, vertex).tolist())
-        for vertex in np.flatnonzero(~simple).tolist():
-            bits = {facet: 1 << place for place, facet in enumerate(facets_at(vertex))}
+        for _, face_dim, _ in self._walk_faces(np.flatnonzero(~simple).tolist(), dim - 1, effort):
+            faces[face_dim] += 1
+        return tuple(faces)
+
+    def faces(self, dim: int, effort: float) -> list[Face]:
+        """The faces of dimension `dim`, in lexicographic order."""
+        count = self.neighbours.shape[0]
+        if dim == self.rays.shape[1]:
+            return [Face(tuple(range(count)), ())]
+        faces = []
+        for vertex, face_dim, bits in self._walk_faces(list(range(count)), dim, effort):
+            if face_dim == dim:
+                facets = {f for place, f in enumerate(self._facets_at[vertex]) if bits >> place & 1}
+                members, seen = [vertex], {vertex, count}
+                for member in members:  # the graph of a face is connected
+                    fresh = set(related(self.neighbours, member).tolist()) - seen
+                    members += (other for other in fresh if facets.issubset(self._facets_at[other]))
+                    seen |= fresh
+                faces.append(Face(tuple(sorted(members)), tuple(sorted(facets))))
+        return sorted(faces)
+
+    @functools.cached_property
+    def _facets_at(self) -> list[list[int]]:
+        numbers, starts = self.incidence.indices.tolist(), self.incidence.indptr.tolist()
+        return [numbers[start:stop] for start, stop in itertools.pairwise(starts)]
+
+    def _walk_faces(self, vertices: list[int], top: int, effort: float) -> Iterator[tuple[int, int, int]]:
+        """Yield each face up to dimension `top` whose least vertex is one of these.
+
+        It comes as that vertex, its dimension, and a bit for each facet at the vertex that it lies in.
+        """
+        count, visited = self.neighbours.shape[0], 0
+        for vertex in vertices:
+            bits = {facet: 1 << place for place, facet in enumerate(self._facets_at[vertex])}
             later: list[int] = []
             earlier: list[int] = []
             for other in related(self.neighbours, vertex).tolist():
-                shared = facets_at(other) if other < count else (f for f in bits if not self.normals[f, -1])
+                shared = (
+                    self._facets_at[other] if other < count else (f for f in bits if not self.normals[f, -1])
+                )
                 (later if other > vertex else earlier).append(sum(bits.get(facet, 0) for facet in shared))
-            counter.visit(0, later, earlier)
-        return tuple(a + b for a, b in zip(faces, counter.faces, strict=True))
+            for dim, face in _faces_above(0, sum(bits.values()), later, earlier, top):
+                visited += 1
+                if visited > limits.FACES * effort:
+                    raise limits.too_large(
+                        f"this polytope of dimension {self.rays.shape[1]} has over "
+                        f"{int(limits.FACES * effort):,} faces to count"
+                    )
+                yield vertex, dim, face
 
 
 def _edges(on: np.ndarray, count: int, dim: int) -> np.ndarray:
@@ -118,29 +166,21 @@ def _edges(on: np.ndarray, count: int, dim: int) -> np.ndarray:
     return np.hstack(parts)
 
 
-@dataclass
-class _FaceCounter:
-    """Kliem and Stump's depth-first walk over faces, each held as the bits of the facets it lies in."""
+def _faces_above(
+    dim: int, face: int, covers: list[int], done: list[int], top: int
+) -> Iterator[tuple[int, int]]:
+    """Yield a face, and those up to dimension `top` that contain one of its `covers` but none that is `done`.
 
-    faces: list[int]
-    limit: float
-    visited: int = 0
-
-    def visit(self, dim: int, covers: list[int], done: list[int]) -> None:
-        """Count a face, and those that contain one of its `covers` but none of the faces that are `done`."""
-        self.faces[dim] += 1
-        self.visited += 1
-        if self.visited > self.limit:
-            raise limits.too_large(
-                f"this polytope of dimension {len(self.faces)} has over {int(self.limit):,} faces to count"
-            )
-        if dim + 1 == len(self.faces):
-            return
-        for place, cover in enumerate(covers):
-            joins = {cover & other for other in covers[place + 1 :]}
-            least: list[int] = []
-            for join in sorted(joins, key=int.bit_count, reverse=True):
-                if all(join & other != join for other in least) and all(join & old != join for old in done):
-                    least.append(join)
-            self.visit(dim + 1, least, done)
-            done = [*done, cover]
+    This is Kliem and Stump's depth-first walk. A face is held as the bits of the facets it lies in.
+    """
+    yield dim, face
+    if dim == top:
+        return
+    for place, cover in enumerate(covers):
+        joins = {cover & other for other in covers[place + 1 :]}
+        least: list[int] = []
+        for join in sorted(joins, key=int.bit_count, reverse=True):
+            if all(join & other != join for other in least) and all(join & old != join for old in done):
+                least.append(join)
+        yield from _faces_above(dim + 1, cover, least, done, top)
+        done = [*done, cover]

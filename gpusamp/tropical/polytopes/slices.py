@@ -2,6 +2,7 @@
 
 The cost of a path is then a plane over those costs, and the best cost is the lower envelope of the planes.
 One exact run of Viterbi's algorithm finds the plane that is lowest at a point, so no polytope is needed.
+If rows are rescaled to sum to 1, what that adds to the rest of a row is one more cost.
 """
 
 import math
@@ -18,17 +19,19 @@ from gpusamp.tropical.hmm import HMM
 from gpusamp.tropical.polytopes.families import HMMFamily
 from gpusamp.tropical.polytopes.family import Group
 from gpusamp.tropical.polytopes.integers import over_one_denominator
+from gpusamp.tropical.polytopes.rescaling import Remainder, log, remainders, rows_of
 from gpusamp.tropical.rounding import exact_costs
 
 Plane: TypeAlias = tuple[int, ...]
-"""How often a path uses each varying cost, and then the rest of its cost times the `denominator`."""
+"""How often a path uses each group and each remainder; then the rest of its cost, times `denominator`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Slice:
     """`points` has the plane of each entry, in the order of `wide_viterbi`, unless it is not `possible`.
 
-    `here` holds the model's own values of the varying costs.
+    A group's cost is that of its first entry, from which the others keep their distance. `here` holds the
+    model's own. There are `remainders` only if the slice is stochastic.
     """
 
     names: tuple[str, ...]
@@ -38,12 +41,15 @@ class Slice:
     denominator: int
     states: int
     codes: np.ndarray
+    remainders: tuple[Remainder, ...]
 
     @staticmethod
-    def through(hmm: HMM, obs: Any, groups: Sequence[Group]) -> "Slice":
+    def through(hmm: HMM, obs: Any, groups: Sequence[Group], stochastic: bool = False) -> "Slice":
         """The slice on which each of `groups` is one varying cost."""
-        entries = HMMFamily.around(hmm, *groups).entries
+        entries = np.array(HMMFamily.around(hmm, *groups).entries)
         named = [[group] if isinstance(group, str) else list(group) for group in groups]
+        if not all(named):
+            raise InputError("a group must name at least one parameter")
         codes, k, m = hmm.alphabet.encode(obs), len(hmm.states), len(hmm.symbols)
         if codes.ndim != 1 or not len(codes):
             raise InputError(f"obs must be one sequence of symbols, not of shape {codes.shape}")
@@ -52,30 +58,49 @@ class Slice:
         initial, transition, emission = exact_costs(
             hmm.initial_costs, hmm.transition_costs, hmm.emission_table
         )
-        costs = np.concatenate([transition.ravel(), initial, emission.T.ravel()])
-        rows = np.r_[: k * k, k * (k + 1) + np.arange(m * k).reshape(m, k).T.ravel(), k * k : k * (k + 1)]
-        varies = np.zeros((len(costs), len(named)), bool)
-        for column, names in enumerate(named):
-            varies[rows[[entries.index(name) for name in names]], column] = True
-            if len(set(costs[varies[:, column]])) != 1:
-                raise InputError(f"{' and '.join(names)} differ in this model, so they cannot move as one")
-        fixed = ~varies.any(axis=1)
-        _check_ambiguity(hmm, codes, varies[k * (k + 1) :][: m * k].reshape(m, -1))
+        own = np.concatenate([transition.ravel(), emission[:, :m].ravel(), initial])
+        moves = np.column_stack([np.isin(entries, names) for names in named])
+        here = tuple(own[entries == names[0]][0] for names in named)
+        rescaled: tuple[Remainder, ...] = ()
+        for names, column in zip(named, moves.T, strict=True):
+            zeros = column & (own == math.inf)
+            if 0 < zeros.sum() < len(names):
+                raise InputError(
+                    f"the weight of {entries[zeros][0]} is 0, so it has no common factor with "
+                    f"{entries[column & ~zeros][0]}; vary them apart"
+                )
+        if stochastic:
+            rescaled, others = remainders(rows_of(k, m), entries, own, _offsets(own, moves, here), moves)
+            moves = np.column_stack([moves, others])
 
-        rest, denominator = over_one_denominator(
-            map(Fraction, np.where(fixed & (costs < math.inf), costs, 0))
-        )
+        letters = _letters(hmm, codes, moves[k * k : -k].reshape(k, m, -1), here)
+        varies = np.concatenate([moves[: k * k], moves[-k:], letters.reshape(-1, moves.shape[1])])
+        costs = np.concatenate([transition.ravel(), initial, emission.T.ravel()])
+        rest, denominator = over_one_denominator(_offsets(costs, varies, here))
         return Slice(
             names=tuple("=".join(names) for names in named),
-            here=tuple(costs[column][0] for column in varies.T),
+            here=here,
             points=np.column_stack([varies.astype(int).astype(object), np.array(rest, object)]),
-            possible=~fixed | (costs < math.inf),
+            possible=varies.any(axis=1) | (costs < math.inf),
             denominator=denominator,
             states=k,
             codes=np.where(codes < 0, emission.shape[1] - 1, codes).astype(
                 np.int16 if m < 2**14 else np.int32
             ),
+            remainders=rescaled,
         )
+
+    def floor(self, group: int) -> Fraction:
+        """The cost of a group of a stochastic slice at which it takes all the probability of some row."""
+        return log(max(remainder.masses[group] for remainder in self.remainders))
+
+    def rescaled(self, costs: Sequence[Fraction]) -> list[Fraction]:
+        """The costs of the groups, followed by the surcharge on each remainder."""
+        return [*costs, *(remainder.surcharge(costs) for remainder in self.remainders)]
+
+    def best_at(self, costs: Sequence[Fraction]) -> tuple[np.ndarray, Plane]:
+        """The best path, and its plane, at these costs of the groups."""
+        return self.best(self.functional(self.rescaled(costs)))
 
     def functional(self, costs: Sequence[Fraction]) -> list[int]:
         """Integers whose product with a plane is in proportion to its value at these costs."""
@@ -101,12 +126,30 @@ class Slice:
         return path, tuple(uses.astype(object) @ self.points)
 
 
-def _check_ambiguity(hmm: HMM, codes: np.ndarray, varies: np.ndarray) -> None:
-    """An IUPAC letter costs -log of a sum of weights, which is not linear. `varies` has a row per symbol."""
-    involved = hmm.alphabet.extend(np.where(varies.any(axis=1), 0.0, math.inf)) < math.inf
-    involved[: len(hmm.symbols)] = involved[-1] = False
-    if (found := involved[codes]).any():
+def _offsets(costs: np.ndarray, varies: np.ndarray, here: Sequence[Fraction | float]) -> np.ndarray:
+    """Each cost, less that of its group in the model; and 0 in place of inf."""
+    offsets = np.where(costs < math.inf, costs, 0)
+    for column, cost in zip(varies.T, here, strict=False):
+        offsets[column & (costs < math.inf)] -= cost
+    return offsets
+
+
+def _letters(hmm: HMM, codes: np.ndarray, moves: np.ndarray, here: Sequence[Fraction | float]) -> np.ndarray:
+    """Which cost each code's emission moves with (codes, k, costs), given the symbols' `moves` (k, m, costs).
+
+    An IUPAC letter costs -log of a sum of weights, which is linear only if they all have a common factor.
+    """
+    fixed = ~moves.any(axis=2) & (hmm.emission_costs < math.inf)
+    members = np.concatenate([moves, fixed[..., None]], axis=2).transpose(2, 0, 1)
+    involved = (hmm.alphabet.extend(np.where(members, 0.0, math.inf)) < math.inf).T
+    involved[-1] = False
+    zeros = [group for group, cost in enumerate(here) if cost == math.inf]
+    curved = ((involved.sum(axis=2) > 1) | involved[..., zeros].any(axis=2)).any(axis=1)
+    curved[: len(hmm.symbols)] = False
+    if (found := curved[codes]).any():
         raise InputError(
             f"the ambiguous symbol at position {found.argmax() + 1:,} has a cost that is not linear in the "
             "varying emission; choose one symbol there, or mark it as missing"
         )
+    involved[curved] = False  # none of these occurs
+    return involved[..., :-1]

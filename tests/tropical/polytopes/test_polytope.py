@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from gpusamp import InputError
+from gpusamp import tropical as tp
 from gpusamp.tropical import Polytope, TooLarge, minkowski_sum
 from tests.tropical.polytopes import brute_force
 
@@ -117,3 +118,28 @@ def test_too_many_facets_or_faces_are_refused():
         _ = Polytope.hull(cross(14), effort=1e-4).facets
     with pytest.raises(TooLarge, match="over 500 faces"):
         _ = Polytope.hull(cross(7), effort=1e-4).f_vector
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: tp.newton_polytope(tp.HMMFamily(), "01101"),
+        lambda: tp.newton_polytope(tp.HMMFamily().fix(s00=0.5, t11=2), "0110"),
+        lambda: tp.inference_functions(tp.HMMFamily(), 2).polytope,
+        lambda: tp.Polytope.hull([[0, 0], [2, 2]]),
+        lambda: tp.Polytope.hull([[1, 2]]),
+    ],
+    ids=["free", "lifted", "sum", "segment", "point"],
+)
+def test_listed_faces_are_distinct_faces_of_their_dimension_and_as_many_as_counted(build):
+    polytope = build()
+    on = polytope.facets[:, 0] + polytope.vertices @ polytope.facets[:, 1:].T == 0
+    for dim, count in enumerate([*polytope.f_vector, 1]):
+        faces = polytope.faces(dim)
+        assert len(set(faces)) == len(faces) == count
+        for vertices, facets in faces:
+            assert vertices == tuple(np.flatnonzero(on[:, facets].all(axis=1)))
+            normals = polytope.facets[list(facets), 1:].astype(float)
+            assert (np.linalg.matrix_rank(normals) if facets else 0) == polytope.dim - dim
+    with pytest.raises(InputError, match="dimension of a face"):
+        polytope.faces(polytope.dim + 1)

@@ -119,7 +119,7 @@ def test_an_ambiguous_letter_is_fine_unless_its_emission_varies():
     ("mistake", "message"),
     [
         (lambda: tp.robustness(GENOME_MODEL, "ACGT", "t00"), "no free parameter 't00'; there are s00"),
-        (lambda: tp.robustness(GENOME_MODEL, "ACGT", ("s00", "s01")), "s00 and s01 differ"),
+        (lambda: tp.robustness(FROZEN, "00", ("s00", "s01")), "no common factor with s00"),
         (lambda: tp.robustness(GENOME_MODEL, "", "s00"), "one sequence"),
         (lambda: tp.robustness(tp.HMMFamily(), "01", "s00"), "must be an HMM"),
         (lambda: tp.robustness(FROZEN, "01", "s01"), "impossible"),
