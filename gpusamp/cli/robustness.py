@@ -13,6 +13,8 @@ from gpusamp.cli.console import BackendName, Force, progress_bar
 from gpusamp.errors import InputError
 
 if TYPE_CHECKING:
+    from fractions import Fraction
+
     import numpy as np
 
     from gpusamp.tropical import HMM, Robustness
@@ -136,12 +138,18 @@ def _switches(path: np.ndarray) -> str:
     return f"{count:,} switch{'' if count == 1 else 'es'}"
 
 
+def _probability(cost: Fraction | float) -> str:
+    """The probability with this cost, which never shows as 1 unless it is."""
+    text = f"{math.exp(-cost):.6g}"
+    return f"1 - {-math.expm1(-cost):.3g}" if text == "1" and cost > 0 else text
+
+
 def _describe(interval: Robustness, group: list[str]) -> str:
     cost, low, high = (f"{float(value):.10g}" for value in (interval.cost, interval.low, interval.high))
     least, most = interval.weights
     if interval.stochastic:
-        own = math.exp(-interval.cost)
-        summary = f"probability {own:.6g} may go from {least:.6g} to {most:.6g} (cost {high} to {low})"
+        own, lowest, highest = map(_probability, (interval.cost, interval.high, interval.low))
+        summary = f"probability {own} may go from {lowest} to {highest} (cost {high} to {low})"
         sides = [("lower", interval.above), ("higher", interval.below)]
     else:
         summary = f"cost {cost} may go from {low} to {high} (weight {least:.6g} to {most:.6g})"

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _MOST_LABELS = 32
 _PIXELS = 400  # along each side of the raster
+_THINNEST = 3  # pixels from the middle of a region to its edge; on a thinner one a label is ambiguous
 _FONTS = 8, 6.5  # in points
 _LETTER = 0.66  # the width of a digit in the default font, as a share of its size, and a little air
 _LONGEST_IN_KEY = 40  # characters
@@ -51,7 +52,7 @@ def label_regions(
 ) -> list[int]:
     """Label the largest regions, and `first` before them. Return those that got "#number" for their text.
 
-    That is where the text is None or does not fit. A number that would cover another label is left out.
+    That is where the text is None or does not fit. Slivers get none, and no label covers another.
     """
     from matplotlib.patheffects import withStroke
     from scipy.ndimage import distance_transform_edt, minimum_filter
@@ -68,6 +69,8 @@ def label_regions(
     for number in largest:
         own, text, tag = owners == number, text_of(number), f"#{number}"
         depth = distance_transform_edt(np.pad(own, 1))[1:-1, 1:-1]
+        if depth.max() < _THINNEST and number != first:
+            continue
         depth -= (
             np.hypot(*(np.indices(own.shape).T - np.argwhere(own).mean(axis=0)).T) / _PIXELS
         )  # breaks ties

@@ -110,7 +110,7 @@ class InferenceFunctions(Sequence["InferenceFunction"]):
         return chosen
 
     def save(self, path: "PathLike", *, faces: bool = True, overwrite: bool = False) -> None:
-        """Write the tables and their cones as .json, or the Minkowski sum as .ext or .ine for cddlib.
+        """Write the tables and their cones as .json, or the Minkowski sum as `Polytope.save` does.
 
         Without `faces`, JSON leaves out the f-vector and facets. An existing file needs `overwrite`.
         """

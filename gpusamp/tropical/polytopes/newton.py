@@ -67,7 +67,7 @@ class NewtonPolytope(Polytope, abc.ABC):
         return self[self.locate(costs)]
 
     def save(self, path: "PathLike", *, faces: bool = True, overwrite: bool = False) -> None:
-        """Write the explanations and their cones as .json, or the polytope as .ext or .ine for cddlib.
+        """Write the explanations and their cones as .json, or the polytope as `Polytope.save` does.
 
         Without `faces`, JSON leaves out the f-vector and facets. An existing file needs `overwrite`.
         """
