@@ -49,6 +49,9 @@ Fix = Annotated[list[str] | None, _choice("A fixed cost, such as s00=0 or s10=in
 Substitute = Annotated[
     list[str] | None, _choice("A cost as a sum of old or new parameters, such as s01=2*a+b. Repeatable.")
 ]
+SubstituteWeight = Annotated[
+    list[str] | None, _choice("A weight as a sum of old or new weights, such as s01=a+0.5*b. Repeatable.")
+]
 
 At = Annotated[str | None, typer.Option(help="Look up these costs: in order, or as name=cost, with commas.")]
 Faces = Annotated[
@@ -83,6 +86,7 @@ def choose_family(
     tie: list[str] | None,
     fix: list[str] | None,
     substitute: list[str] | None,
+    substitute_weight: list[str] | None,
 ) -> Family:
     """The family that the options describe."""
     from gpusamp import tropical as tp
@@ -118,6 +122,8 @@ def choose_family(
         family = tp.HMMFamily.around(read_hmm(model), *groups)
     else:
         family = tp.HMMFamily(_states(states), _states(symbols), initial)
+    if substitute_weight:
+        family = family.substitute_weights(assignments("--substitute-weight", ",".join(substitute_weight)))
     return constrain(family, tie, fix, substitute)
 
 

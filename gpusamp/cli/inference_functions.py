@@ -25,6 +25,7 @@ def inference_functions(
     tie: options.Tie = None,
     fix: options.Fix = None,
     substitute: options.Substitute = None,
+    substitute_weight: options.SubstituteWeight = None,
     at: options.At = None,
     faces: options.Faces = True,
     list_faces: options.ListFaces = None,
@@ -47,7 +48,19 @@ def inference_functions(
     report = options.Report(out or [], [plot, plot_fan], as_json, force)
     names = [] if observed is None else options.split(observed)
     family = options.choose_family(
-        states, symbols, initial, tree, per_edge, network, names, model, free, tie, fix, substitute
+        states,
+        symbols,
+        initial,
+        tree,
+        per_edge,
+        network,
+        names,
+        model,
+        free,
+        tie,
+        fix,
+        substitute,
+        substitute_weight,
     )
     costs = options.costs_at(family, at)
     with progress_bar("propagating, then walking the sum") as progress:

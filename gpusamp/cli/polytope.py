@@ -25,6 +25,7 @@ def polytope(
     tie: options.Tie = None,
     fix: options.Fix = None,
     substitute: options.Substitute = None,
+    substitute_weight: options.SubstituteWeight = None,
     polynomial: Annotated[bool, typer.Option("--polynomial", help="Show f and its tropicalisation.")] = False,
     at: options.At = None,
     faces: options.Faces = True,
@@ -50,7 +51,19 @@ def polytope(
         obs = options.assignments("the observation", observation)
     observed = list(obs) if network else []
     family = options.choose_family(
-        states, symbols, initial, tree, per_edge, network, observed, model, free, tie, fix, substitute
+        states,
+        symbols,
+        initial,
+        tree,
+        per_edge,
+        network,
+        observed,
+        model,
+        free,
+        tie,
+        fix,
+        substitute,
+        substitute_weight,
     )
     costs = options.costs_at(family, at)
 

@@ -9,7 +9,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -145,7 +145,10 @@ class AlignmentFamily(QueriedFamily):
         self.wildcard = wildcard and wildcard.upper()
         mismatches = ["transition", "transversion"] if transitions else ["mismatch"]
         super().__init__([*mismatches, "space", "gap", "match"])
-        self._forms = self.fix(match=match)._forms
+        self._weights = self.fix(match=match)._weights
+
+    def substitute_weights(self, weights: Mapping[str, Any] | None = None, /, **more: Any) -> Self:
+        raise InputError("an alignment is scored by costs, not by weights; use substitute")
 
     def layout(self, length: int | None = None) -> Layout:
         raise InputError("an alignment family takes one pair of sequences at a time; use newton_polytope")

@@ -58,9 +58,9 @@ def least_costs(
 
     def evaluate(first: int) -> np.ndarray:
         part = functionals[first : first + steps * size]
-        weights = np.zeros((len(points) + 1, steps * size), dtype)
-        weights[:-1, : len(part)] = points @ part.T.astype(dtype)
-        weights[:-1][~monomials.possible] = math.inf
+        weights = np.zeros((len(monomials.starts) + 1, steps * size), dtype)
+        weights[:-1, : len(part)] = monomials.least(points @ part.T.astype(dtype))
+        weights[:-1][~monomials.possible[monomials.starts]] = math.inf
         totals = kernel(chosen.place(weights.reshape(-1, steps, size).swapaxes(0, 1).copy()))
         return fetched(totals).ravel()[: len(part)].astype(np.int64 if dtype is np.float64 else object)
 

@@ -15,7 +15,7 @@ from gpusamp.errors import InputError, TooLarge
 from gpusamp.tropical.costs import as_names, listing
 from gpusamp.tropical.polytopes import limits
 from gpusamp.tropical.polytopes.cone import Costs, read_costs
-from gpusamp.tropical.polytopes.forms import Form, read_form, solve
+from gpusamp.tropical.polytopes.forms import Form, Term, collected, expanded, read_form, solve
 from gpusamp.tropical.polytopes.integers import narrow, over_one_denominator, rational
 from gpusamp.tropical.polytopes.layout import Layout
 from gpusamp.tropical.polytopes.polynomial import Polynomial
@@ -33,7 +33,7 @@ _LARGEST_COEFFICIENT = 10**6
 class Family(abc.ABC):
     """A graphical model with a free weight for each of the `entries` of its tables.
 
-    `tie`, `fix` and `substitute` give smaller families.
+    `tie`, `fix`, `substitute` and `substitute_weights` give other families.
     A parameter's cost is -log of its weight. Costs may be any real numbers: rows need not sum to 1.
     """
 
@@ -41,7 +41,7 @@ class Family(abc.ABC):
 
     def __init__(self, entries: Iterable[str]) -> None:
         self.entries = as_names("the names of the parameters", entries)
-        self._forms = tuple(map(Form.of, self.entries))  # the cost of each entry
+        self._weights: tuple[tuple[Term, ...], ...] = tuple((Term(Form.of(name)),) for name in self.entries)
 
     def layout(self, length: int | None = None) -> Layout:
         """The variables and the recurrence. A chain needs the `length` of its observations."""
@@ -112,18 +112,9 @@ class Family(abc.ABC):
         >>> family.hmm([0, 1, 2, 0, 0, 0]).transition_costs.tolist()
         [[0.0, 1.0], [3.0, 0.0]]
         """
-        given, known = {**(costs or {}), **more}, self.parameters
-        if given:
-            self._check_names(list(given))
-        forms = {name: read_form(f"the cost of {name}", cost, known) for name, cost in given.items()}
-        gone = set(self.entries) - set(known)
+        forms = self._read_forms("cost", {**(costs or {}), **more})
         for name, form in forms.items():
             for other, coefficient in form.terms:
-                if other in gone or (other != name and other in forms):
-                    raise InputError(
-                        f"the cost of {name} uses {other}, which is itself tied, fixed or replaced; "
-                        "write what it stands for"
-                    )
                 if coefficient.denominator != 1:
                     raise InputError(
                         f"the cost of {name} has {coefficient} times {other}, and an exponent must be whole; "
@@ -133,6 +124,25 @@ class Family(abc.ABC):
         if any(n > _LARGEST_COEFFICIENT for form in family._forms for _, n in form.terms):
             raise InputError(f"a coefficient may be at most {_LARGEST_COEFFICIENT:,}")
         return family
+
+    def substitute_weights(self, weights: Mapping[str, Any] | None = None, /, **more: Any) -> Self:
+        """The family in which the weights of these parameters are linear forms, such as "a + 0.5*b + 1".
+
+        No number in a form may be negative, so no terms cancel. Tropically such an entry costs as much as its
+        cheapest term, whatever the coefficients are, so one path may have several vertices.
+
+        >>> from gpusamp.tropical import HMMFamily
+        >>> f = HMMFamily(1, 1).fix(s00=0).substitute_weights(t00="a + 2*b").polynomial("00")
+        >>> f, f.tropical()
+        (a^2 + 4*a*b + 4*b^2, 'min(2*a, a + b, 2*b)')
+        """
+        forms = self._read_forms("weight", {**(weights or {}), **more})
+        for name, form in forms.items():
+            if not 0 <= form.constant < math.inf:
+                raise InputError(f"the constant in the weight of {name} must be finite and not negative")
+        return self._with_weights(
+            (new for term in weight for new in expanded(term, forms)) for weight in self._weights
+        )
 
     def polynomial(self, obs: Any, *, effort: float = 1) -> Polynomial:
         """The weight of `obs` as a polynomial in the parameters, for a small model.
@@ -165,29 +175,31 @@ class Family(abc.ABC):
         if has_sums:  # rounding the terms, and not each sum, keeps paths with the same exponents tied
             (rounded,) = on_grid(rounded)
         values = dict(zip(self.parameters, rounded.tolist(), strict=False))
-        return rounded[len(free) :] + [float(Form(form.terms).at(values)) for form in self._forms]
+        terms = rounded[len(free) :] + [float(Form(form.terms).at(values)) for form in self._forms]
+        return np.minimum.reduceat(terms, self._starts)
 
     @functools.cached_property
     def monomials(self) -> Monomials:
-        """Each entry as a point in the space of the polytopes."""
+        """Each term of each entry as a point in the space of the polytopes."""
         columns = {name: column for column, name in enumerate(self.parameters)}
         if len(columns) > _MOST_PARAMETERS:
             raise TooLarge(
                 f"there are {len(columns):,} free parameters, and the limit is {_MOST_PARAMETERS}; "
                 "tie or fix some"
             )
-        possible = np.array([form.constant != math.inf for form in self._forms])
+        forms = self._forms
+        possible = np.array([form.constant != math.inf for form in forms])
         constants, denominator = over_one_denominator(
-            Fraction(form.constant if finite else 0)
-            for form, finite in zip(self._forms, possible, strict=True)
+            Fraction(form.constant if finite else 0) for form, finite in zip(forms, possible, strict=True)
         )
-        points = np.zeros((len(self._forms), len(columns)), np.int64)
-        for row, form in enumerate(self._forms):
+        points = np.zeros((len(forms), len(columns)), np.int64)
+        for row, form in enumerate(forms):
             for name, coefficient in form.terms:
                 points[row, columns[name]] = int(coefficient)
         if any(constants):
             points = np.column_stack([points, narrow(constants)])
-        return Monomials(self.parameters, points, possible, denominator)
+        coefficients = np.array([term.coefficient for weight in self._weights for term in weight], object)
+        return Monomials(self.parameters, points, possible, denominator, self._starts, coefficients)
 
     @functools.cached_property
     def symmetries(self) -> Symmetries:
@@ -198,6 +210,8 @@ class Family(abc.ABC):
         (8, 4)
         """
         points, free = self.monomials.points, len(self.parameters)
+        if len(points) > len(self.entries):  # renamings permute entries, and these rows are terms
+            return Symmetries(np.arange(points.shape[1])[None])
         columns, kept = points[:, :free].T.astype(np.int64), set()
         fixed = np.column_stack([points[:, free:], self.monomials.possible])
         for order in self._relabellings():
@@ -215,6 +229,8 @@ class Family(abc.ABC):
 
     def _parameters_of(self, costs: np.ndarray) -> dict[str, Fraction]:
         """Parameters that give `entries` these exact `costs`. Refuse costs outside the family."""
+        if len(self._forms) > len(self.entries):
+            raise InputError("some weights of this family are sums, so a model does not fix its parameters")
         rows = list(zip(self.entries, self._forms, costs.tolist(), strict=True))
         for entry, form, cost in rows:
             if form.terms and cost == math.inf:
@@ -246,9 +262,39 @@ class Family(abc.ABC):
             if name in names[:place]:
                 raise InputError(f"the parameter {name} is named twice")
 
+    def _read_forms(self, what: str, given: Mapping[str, Any]) -> dict[str, Form]:
+        """The linear form that is given as the cost or the weight of each of some parameters."""
+        if given:
+            self._check_names(list(given))
+        known = self.parameters
+        forms = {name: read_form(f"the {what} of {name}", text, known) for name, text in given.items()}
+        gone = set(self.entries) - set(known)
+        for name, form in forms.items():
+            for other, _ in form.terms:
+                if other in gone or (other != name and other in forms):
+                    raise InputError(
+                        f"the {what} of {name} uses {other}, which is itself tied, fixed or replaced; "
+                        "write what it stands for"
+                    )
+        return forms
+
+    @property
+    def _forms(self) -> list[Form]:
+        """The cost of each term of each entry."""
+        return [term.cost for weight in self._weights for term in weight]
+
+    @property
+    def _starts(self) -> np.ndarray:
+        return np.cumsum([0, *map(len, self._weights[:-1])])
+
     def _replace(self, changes: Mapping[str, Form]) -> Self:
+        return self._with_weights(
+            (term._replace(cost=term.cost.substitute(changes)) for term in weight) for weight in self._weights
+        )
+
+    def _with_weights(self, weights: Iterable[Iterable[Term]]) -> Self:
         family = copy.copy(self)
         for cached in "monomials", "symmetries":
             vars(family).pop(cached, None)
-        family._forms = tuple(form.substitute(changes) for form in self._forms)
+        family._weights = tuple(map(collected, weights))
         return family

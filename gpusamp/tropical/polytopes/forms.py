@@ -1,16 +1,18 @@
-"""Linear forms in named parameters, with non-negative coefficients."""
+"""Linear forms in named parameters, with non-negative coefficients, and weights that are sums of terms."""
 
+import itertools
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from gpusamp.errors import InputError
+from gpusamp.errors import InputError, TooLarge
 from gpusamp.tropical.polytopes.integers import rational
 
 _NUMBER = r"(?:\d+/\d+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
 _NEW_NAME = r"[^\W\d]\w*"
+_MOST_TERMS = 100  # in the weight of one entry
 
 
 class Form(NamedTuple):
@@ -46,6 +48,45 @@ class Form(NamedTuple):
     def at(self, values: Mapping[str, Fraction]) -> Fraction | float:
         """The value of the form."""
         return sum((n * values[name] for name, n in self.terms), self.constant)
+
+
+class Term(NamedTuple):
+    """A part of a weight: `coefficient * exp(-cost)`. The tropicalisation ignores the coefficient."""
+
+    cost: Form
+    coefficient: int | Fraction = 1
+
+
+def collected(terms: Iterable[Term]) -> tuple[Term, ...]:
+    """The same sum with one term for each cost. Only a weight of 0 has the cost inf, as its one term."""
+    found: dict[tuple, Term] = {}
+    for cost, coefficient in terms:
+        if cost.constant < math.inf:
+            old = found.get(key := (frozenset(cost.terms), cost.constant), Term(cost, 0))
+            found[key] = Term(old.cost, old.coefficient + coefficient)
+        if len(found) > _MOST_TERMS:
+            raise TooLarge(f"the weight of an entry may have at most {_MOST_TERMS:,} terms")
+    return tuple(found.values()) or (Term(Form((), math.inf)),)
+
+
+def expanded(term: Term, weights: Mapping[str, Form]) -> tuple[Term, ...]:
+    """The terms of `term` once the weight of each of these names is a linear form in other weights."""
+    kept = Form(tuple((name, n) for name, n in term.cost.terms if name not in weights), term.cost.constant)
+    product: tuple[Term, ...] = (Term(kept, term.coefficient),)
+    for name, power in term.cost.terms:
+        if form := weights.get(name):
+            factor = [Term(Form.of(other), coefficient) for other, coefficient in form.terms]
+            factor += [Term(Form(), Fraction(form.constant))] * bool(form.constant)
+            if power > _MOST_TERMS:
+                raise TooLarge(
+                    f"{name} has the exponent {power}, and that of a sum is at most {_MOST_TERMS:,}"
+                )
+            for _ in range(int(power)):
+                product = collected(
+                    Term(Form.total([(1, a.cost), (1, b.cost)]), a.coefficient * b.coefficient)
+                    for a, b in itertools.product(product, factor)
+                )
+    return product
 
 
 def read_form(what: str, value: object, known: Sequence[str]) -> Form:

@@ -2,21 +2,16 @@
 
 import math
 import numbers
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, TypeAlias, overload
+from typing import Any, overload
 
 import numpy as np
 
-from gpusamp.errors import InputError, TooLarge
+from gpusamp.errors import InputError
 from gpusamp.tropical.costs import as_numbers, listing
-from gpusamp.tropical.polytopes import limits
 from gpusamp.tropical.polytopes.cone import Costs, format_exactly, format_number, format_sum
-from gpusamp.tropical.polytopes.forms import Form, read_form
-
-_Terms: TypeAlias = dict[tuple[tuple[int, ...], Fraction], int | Fraction]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,36 +78,6 @@ class Polynomial:
             np.minimum(least, total + np.array(constant, points.dtype), out=least)
         return least if least.ndim else least.item()
 
-    def substitute(self, weights: Mapping[str, Any] | None = None, /, **more: Any) -> "Polynomial":
-        """The polynomial in which the weights of these parameters are linear forms, such as "a + 0.5*b + 1".
-
-        No number in a form may be negative, so no terms cancel. `Family.substitute` does the same for costs.
-
-        >>> from gpusamp.tropical import HMMFamily
-        >>> f = HMMFamily(1, 1).fix(s00=0).polynomial("00").substitute(t00="a + 2*b")
-        >>> f, f.tropical()
-        (a^2 + 4*a*b + 4*b^2, 'min(2*a, a + b, 2*b)')
-        """
-        given, forms = {**(weights or {}), **more}, {name: Form.of(name) for name in self.parameters}
-        self._check_names(given)
-        for name, text in given.items():
-            forms[name] = read_form(f"the weight of {name}", text, self.parameters)
-            if not 0 <= forms[name].constant < math.inf:
-                raise InputError(f"the constant in the weight of {name} must be finite and not negative")
-        names = tuple(dict.fromkeys(name for form in forms.values() for name, _ in form.terms))
-        total: _Terms = defaultdict(int)
-        for row, coefficient, constant in zip(self.exponents, self.coefficients, self.constants, strict=True):
-            product: _Terms = {((0,) * len(names), constant): coefficient}
-            for form, power in zip(forms.values(), row.tolist(), strict=True):
-                for _ in range(power):
-                    product = _times(product, form, names)
-            for term, value in product.items():
-                total[term] += value
-            _check_terms(total)
-        order = sorted(total, reverse=True)
-        exponents = np.array([row for row, _ in order], np.int64).reshape(len(order), len(names))
-        return Polynomial(names, exponents, tuple(total[term] for term in order), tuple(c for _, c in order))
-
     def _points(self, values: Any, what: str) -> np.ndarray:
         """The values (..., parameters): fractions if all are exact and not a NumPy batch, or else floats."""
         width = len(self.parameters)
@@ -146,21 +111,3 @@ class Polynomial:
         for name in values:
             if name not in self.parameters:
                 raise InputError(f"there is no parameter {name!r}; there are {listing(self.parameters)}")
-
-
-def _times(terms: _Terms, form: Form, names: tuple[str, ...]) -> _Terms:
-    """The product of some terms in `names` with a linear form."""
-    product: _Terms = defaultdict(int)
-    for (row, constant), value in terms.items():
-        if form.constant:
-            product[row, constant] += value * Fraction(form.constant)
-        for name, coefficient in form.terms:
-            raised = tuple(n + (own == name) for n, own in zip(row, names, strict=True))
-            product[raised, constant] += value * coefficient
-    _check_terms(product)
-    return product
-
-
-def _check_terms(terms: _Terms) -> None:
-    if len(terms) > limits.TERMS:
-        raise TooLarge(f"the polynomial has over {limits.TERMS:,} terms; use shorter sums or fewer of them")

@@ -27,16 +27,23 @@ from gpusamp.tropical.semiring import Semiring, widen
 
 
 class Monomials(NamedTuple):
-    """What each entry of a family's tables is: a row of `points`, unless it is not `possible`.
+    """The terms of the entries of a family's tables: each a row of `points`, unless it is not `possible`.
 
     A point holds the exponent of each of `parameters`. If some cost is fixed at a number other than 0,
-    a last coordinate holds that cost times `denominator`.
+    a last coordinate holds that cost times `denominator`. The terms of entry e begin at `starts[e]`. Most
+    entries have just one, and an impossible term is always alone.
     """
 
     parameters: tuple[str, ...]
     points: np.ndarray
     possible: np.ndarray
     denominator: int
+    starts: np.ndarray
+    coefficients: np.ndarray
+
+    def least(self, costs: np.ndarray) -> np.ndarray:
+        """The costs (entries, ...) that go with these costs (terms, ...) of the terms."""
+        return costs if len(costs) == len(self.starts) else np.minimum.reduceat(costs, self.starts)
 
     @property
     def lifted(self) -> bool:
@@ -103,7 +110,8 @@ def propagate(
         progress(done, sums)
         return Terms(terms.points[kept], terms.codes[kept], terms.counts[kept])
 
-    return _sum_terms(monomials, layout, observed, hull, effort)
+    once = np.ones(len(monomials.points), object)  # so that the counts are of assignments
+    return _sum_terms(monomials._replace(coefficients=once), layout, observed, hull, effort)
 
 
 def expand(
@@ -131,7 +139,7 @@ def best_codes(
         sums = (x + y for rank, x in enumerate(a[1], 1) for y in b[1][: most // rank])
         return a[0] + b[0], heapq.nsmallest(most, sums)
 
-    entries = [(cost, [0]) for cost in product(monomials.points, functional).tolist()]
+    entries = [(cost, [0]) for cost in monomials.least(product(monomials.points, functional)).tolist()]
     semiring = Semiring.of_objects(None, (0, [0]), total, times)
     return _run(semiring, entries, lambda code: (0, [code]), monomials, layout, observed).item()[1]
 
@@ -164,7 +172,9 @@ def _sum_terms(
     points = holding(monomials.points, magnitude(monomials.points) * layout.degree)
     origin = np.zeros(points.shape[1], points.dtype)
     semiring = Semiring.of_objects(None, Terms.single(origin), total, times)
-    entries = [Terms.single(point) for point in points]
+    columns = points, np.zeros(len(points), object), monomials.coefficients
+    sums = zip(*(np.split(column, monomials.starts[1:]) for column in columns), strict=True)
+    entries = [Terms(*own) if len(own[0]) == 1 else thin(Terms.collect(*own), False) for own in sums]
     return _run(semiring, entries, lambda code: Terms.single(origin, code), monomials, layout, observed)
 
 
@@ -185,7 +195,7 @@ def _run(
         return semiring.times(table, widen(shares, table.ndim))
 
     weights = np.fromiter([*entries, semiring.one], object)
-    weights[:-1][~monomials.possible] = semiring.zero
+    weights[:-1][~monomials.possible[monomials.starts]] = semiring.zero
     return layout.total(semiring, weights, observed, mark)
 
 
@@ -198,5 +208,5 @@ def _count_sums(monomials: Monomials, layout: Layout, observed: Sequence[np.ndar
         count += terms[0].size
         return terms[0, ...]
 
-    layout.total(Semiring(0, 0, np.add, total), np.zeros(len(monomials.points) + 1, np.int8), observed)
+    layout.total(Semiring(0, 0, np.add, total), np.zeros(len(monomials.starts) + 1, np.int8), observed)
     return count

@@ -113,3 +113,61 @@ def test_tie_and_fix_reach_inside_the_forms():
 def test_mistakes_name_their_cause(forms, message):
     with pytest.raises(InputError, match=message):
         BINARY.fix(s00=0).substitute(forms)
+
+
+# For each entry the terms of its weight, each as the parameters and fixed costs that it multiplies.
+SUMS = {
+    "sums": {"s01": ["a", "b"], "s10": ["b", ""], "t01": ["c"], "t10": ["a", "c", "b"]},
+    "squares": {"s01": ["aa", "ab", "bb"], "s10": ["a", "b"], "t01": ["c"], "t10": ["c", ""]},
+    "lifted": {
+        "s01": ["a", [Fraction(1, 2)]],
+        "s10": [[Fraction(1, 2)], ""],
+        "t01": ["c"],
+        "t10": ["a", "c"],
+    },
+}
+QUIET = BINARY.fix(s00=0, s11=0, t00=0, t11=0)
+WITH_SUMS = {
+    "sums": QUIET.substitute_weights(s01="a + 2*b", s10="b + 0.5", t01="3*c", t10="a + c + x").tie("b", "x"),
+    "squares": QUIET.substitute(s01="2*s10").substitute_weights(s10="a + b", t01="c", t10="c + 1"),
+    "lifted": QUIET.substitute_weights(s01="a + b + x", s10="b + 1", t01="c", t10="a + c").fix(
+        b=0.5, x="inf"
+    ),
+}
+
+
+def paths_with_terms(name, obs):
+    uses = (
+        (path, [factor for term in terms for factor in term])
+        for path, entries in brute_force.chain_uses(2, obs)
+        for terms in itertools.product(*(SUMS[name].get(entry, [""]) for entry in entries))
+    )
+    return brute_force.terms(uses, WITH_SUMS[name].parameters)
+
+
+@pytest.mark.parametrize("name", SUMS)
+def test_weights_that_are_sums_agree_with_brute_force(name):
+    family, paths = WITH_SUMS[name], paths_with_terms(name, "01101")
+    polytope = tp.newton_polytope(family, "01101")
+    assert brute_force.points_of(polytope) == brute_force.vertices(paths)
+    for vertex, point in zip(polytope, brute_force.points_of(polytope), strict=True):
+        assert (vertex.multiplicity, sorted(vertex.tied())) == (len(paths[point]), sorted(paths[point]))
+        assert family.hmm(vertex.witness).viterbi("01101").path.tolist() == vertex.path.tolist()
+
+
+@pytest.mark.parametrize("name", SUMS)
+def test_inference_functions_of_weights_that_are_sums_are_viterbis(name):
+    family, random = WITH_SUMS[name], np.random.default_rng(0)
+    functions = tp.inference_functions(family, 3)
+    for costs in random.integers(-(10**6), 10**6, (30, len(family.parameters))) / 2**18:
+        hmm, table = family.hmm(costs), functions.select(costs).table
+        assert table == {obs: "".join(map(str, hmm.viterbi(obs).path)) for obs in table}
+
+
+def test_what_sums_of_weights_cannot_do_is_refused():
+    with pytest.raises(InputError, match="does not fix its parameters"):
+        WITH_SUMS["sums"].costs(BINARY.hmm([0] * 8))
+    with pytest.raises(tp.TooLarge, match="100 terms"):
+        BINARY.substitute(s00="50*x").substitute_weights(x="a + b + c")
+    with pytest.raises(InputError, match="scored by costs"):
+        tp.AlignmentFamily().substitute_weights(gap="a + b")

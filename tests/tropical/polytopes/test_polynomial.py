@@ -42,7 +42,7 @@ def test_a_cost_of_inf_forbids_only_the_terms_that_use_it():
 
 def test_weights_may_be_linear_forms():
     f = BINARY.polynomial("011")
-    mixed = f.substitute(s01="a + 0.5*b", s10="b + 1/3", t00="2*t11", s00=0)
+    mixed = BINARY.substitute_weights(s01="a + 0.5*b", s10="b + 1/3", t00="2*t11", s00=0).polynomial("011")
     a, b, s11, t01, t10, t11 = point = [Fraction(n, 11) for n in range(1, 7)]
     values = dict(zip(["a", "b", "s11", "t01", "t10", "t11"], point, strict=True))
     assert mixed(values) == f([0, a + b / 2, b + Fraction(1, 3), s11, 2 * t11, t01, t10, t11])
@@ -58,8 +58,8 @@ def test_weights_may_be_linear_forms():
         (lambda f: f({"s00": 1}), "no weight for s01"),
         (lambda f: f.tropical({"x": 1}), "no parameter 'x'"),
         (lambda f: f(["a"] * 8), "not a real number"),
-        (lambda f: f.substitute(s00="1 - s01"), "must not be negative"),
-        (lambda f: f.substitute(s00="a - 1"), "not negative"),
+        (lambda f: BINARY.substitute_weights(s00="1 - s01"), "must not be negative"),
+        (lambda f: BINARY.substitute_weights(s00="a - 1"), "not negative"),
     ],
 )
 def test_mistakes_name_their_cause(mistake, message):
