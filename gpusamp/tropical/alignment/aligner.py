@@ -44,6 +44,7 @@ class Aligner:
     backend: Backend | None
     effort: float
     steps: int = 0
+    _latest: tuple[list[int], np.ndarray] | None = None
 
     @staticmethod
     def of(pair: Pair, monomials: Monomials, backend: str, effort: float, queries: int) -> "Aligner":
@@ -181,6 +182,14 @@ class Aligner:
         return sweep(semiring, NUMPY, pair.free_end_gaps, *pair.operands(costs.T), record=record)
 
     def _ties(self, functional: np.ndarray) -> np.ndarray:
+        """The latest table is kept if it is small, since a path and its count are often wanted together."""
+        latest = self._latest
+        if latest is None or latest[0] != functional.tolist():
+            latest = functional.tolist(), self._fill(functional)
+            self._latest = latest if self.pair.cells <= _PIECE else None
+        return latest[1]
+
+    def _fill(self, functional: np.ndarray) -> np.ndarray:
         from gpusamp.tropical.alignment import loops
 
         costs, (n, m) = self._forbidding(self._entry_costs(functional[None])), self.pair.lengths

@@ -221,8 +221,5 @@ def _is_batch(costs: Any) -> bool:
 
 
 def _expected_queries(pair: Pair, monomials: Monomials) -> int:
-    steps = monomials.points.astype(object)
-    if not pair.free_end_gaps:  # then a mismatch takes the place of a match, and a space that of half of one
-        steps = 2 * steps - np.outer([2] * (1 + pair.transitions) + [1, 0, 2], steps[-1])
-    dim = len(span(steps[monomials.possible])[0])
+    dim = len(span(monomials.points[monomials.possible])[0])
     return 1 + math.ceil(_QUERIES * pair.lengths[0] ** _POWERS[dim])

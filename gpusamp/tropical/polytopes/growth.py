@@ -12,11 +12,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from gpusamp.devices import check_memory
 from gpusamp.progress import Progress, stretch
 from gpusamp.tropical.polytopes import limits
 from gpusamp.tropical.polytopes.convexity import homogeneous, spokes
 from gpusamp.tropical.polytopes.integers import distinct, holding, magnitude, narrow, primitive, product, span
-from gpusamp.tropical.polytopes.skeleton import Skeleton, relation
+from gpusamp.tropical.polytopes.skeleton import Skeleton, related, relation
+
+_PAIR_BYTES = 40  # for two points on a common facet, in a few sparse matrices
 
 
 class Hull(NamedTuple):
@@ -97,16 +100,30 @@ def _faces(hull: Hull, lifted: bool, effort: float) -> tuple[np.ndarray, Skeleto
     count, dim, ones = len(hull.points), len(hull.axes), hull.on.astype(np.int32)
     if dim == 0:
         return hull.points, Skeleton.of_points(hull.points[:, :0], lifted, effort)
+    pairs = min(int((ones.sum(axis=0).astype(np.int64) ** 2).sum()), count**2)
+    check_memory("finding the edges", _PAIR_BYTES * pairs, "tie or fix some parameters")
     shared = (ones @ ones.T).tocoo()
     covering = shared.data == shared.diagonal()[shared.row]
     kept = np.flatnonzero(np.bincount(shared.row[covering], minlength=count)[:count] == 1)
     vertices = hull.points[kept]
-    if not 2 <= dim <= 4:
+    if dim == 1:
         return vertices, Skeleton.of_points(spokes(vertices, lifted)[:, hull.axes], lifted, effort)
 
-    # In these dimensions a face that is more than an edge is a ridge or a facet, so it is on fewer facets.
-    among = shared.tocsr()[kept][:, np.append(kept, np.arange(count, count + lifted))].tocoo()
-    is_edge = (among.data >= dim - 1) & (among.row != among.col)
-    neighbours = relation(among.row[is_edge], among.col[is_edge], (len(kept), len(kept) + 1))
-    owners, facets = hull.on[kept].nonzero()
+    ends = np.append(kept, np.arange(count, count + lifted))
+    among, on = shared.tocsr()[kept][:, ends].tocoo(), hull.on[ends]
+    is_near = (among.data >= dim - 1) & (among.row != among.col)
+    neighbours = relation(among.row[is_near], among.col[is_near], (len(kept), len(kept) + 1))
+    if dim > 4:  # up to there, a face that is more than an edge is a ridge or a facet, so on too few facets
+        neighbours = _edges_among(neighbours, on)
+    owners, facets = on[: len(kept)].nonzero()
     return vertices, Skeleton(neighbours, hull.normals[facets], owners)
+
+
+def _edges_among(near: csr_array, on: csr_array) -> csr_array:
+    """Of the pairs at a vertex, the edges are those whose common facets are not a part of another's."""
+    facets, is_edge = [set(related(on, end).tolist()) for end in range(on.shape[0])], []
+    for vertex in range(near.shape[0]):
+        common = [facets[vertex] & facets[other] for other in related(near, vertex).tolist()]
+        is_edge += [not any(map(each.__lt__, common)) for each in common]
+    sources, targets = near.nonzero()
+    return relation(sources[is_edge], targets[is_edge], near.shape)

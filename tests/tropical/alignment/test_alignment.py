@@ -131,6 +131,7 @@ def test_propagation_finds_the_same_vertices_and_multiplicities(options):
 def test_a_reward_for_a_match(options):
     family, pair = tp.AlignmentFamily(match=-1.5, **options), random_pair(9, 14, 17)
     polytope = tp.newton_polytope(family, pair)
+    assert polytope.edges.tolist() == tp.Polytope(polytope.vertices, family.parameters).edges.tolist()
     costs = np.random.default_rng(2).integers(-2, 12, (40, len(family.parameters))) / 4
     for row, best in zip(costs, family.align(pair, costs), strict=True):
         found, vertex = biopython(row, match=-1.5, **options).align(*pair), polytope.select(row)
@@ -257,6 +258,15 @@ def test_saving(tmp_path):
     saved = json.loads((tmp_path / "p.json").read_text())
     assert saved["observation"] == ["GAT", "CA"]
     assert [tuple(vertex["explanation"]) for vertex in saved["vertices"]] == polytope.explanations
+
+
+def test_costs_too_large_to_carry_a_summary_are_traced(monkeypatch):
+    family, pair = tp.AlignmentFamily(free_end_gaps=True), random_pair(7, 25, 20)
+    packed = tp.newton_polytope(family, pair)
+    monkeypatch.setattr("gpusamp.tropical.alignment.aligner._ROOM", 2**20)
+    traced = tp.newton_polytope(family, pair)
+    assert traced.vertices.tolist() == packed.vertices.tolist()
+    assert traced.aligner.steps > 2 * packed.aligner.steps
 
 
 def check_a_backend(backend):

@@ -10,7 +10,7 @@ from gpusamp.tropical.polytopes.integers import distinct, narrow, product
 
 @pytest.mark.parametrize("lifted", [False, True])
 @pytest.mark.parametrize("dim", [1, 2, 3, 4, 5])
-@pytest.mark.parametrize(("side", "count", "scale"), [(3, 60, 1), (30, 60, 1), (4, 12, 10**20)])
+@pytest.mark.parametrize(("side", "count", "scale"), [(3, 60, 1), (3, 150, 1), (30, 60, 1), (4, 12, 10**20)])
 def test_it_finds_the_hull_even_if_answers_are_not_vertices(dim, lifted, side, count, scale):
     random = np.random.default_rng(dim)
     cloud = random.integers(0, side, (count, dim)).astype(object)
