@@ -12,7 +12,8 @@ import numpy as np
 
 from gpusamp.errors import InputError
 from gpusamp.plot.figure import new_figure, plain_text
-from gpusamp.plot.parametric import _MARK, _tile
+from gpusamp.plot.labels import add_key, label_regions, rasterise
+from gpusamp.plot.parametric import MARK, fill_regions
 from gpusamp.tropical.polytopes.cone import Costs, format_number, read_costs
 from gpusamp.tropical.polytopes.integers import product
 from gpusamp.tropical.polytopes.polygons import Corner, box_corners, clip
@@ -25,8 +26,6 @@ if TYPE_CHECKING:
     from gpusamp.tropical import AlignmentPolytope
 
 _PIECES = 48  # of a side, which the scales bend
-_LARGEST_FONT, _SMALLEST_FONT = 9.0, 3.5
-_DIGIT_WIDTH = 0.6  # in the default font, as a share of its size
 
 
 def check_drawable(parameters: Sequence[str]) -> None:
@@ -63,11 +62,20 @@ def plot_alignment_regions(polytope: AlignmentPolytope, at: Costs | None, all_co
         title = f"{len(regions):,} region{'s' * (len(regions) > 1)}{' at ' * bool(where)}{where}"
         axes.set(title=title, xlabel=f"cost of {x}", ylabel=f"cost of {y}")
         mark = [float(cost) for cost in costs[-2:]] if costs and values is held else []
-        labelled.append((axes, regions, _draw(axes, list(regions.values()), whole, mark)))
+        outlines = _draw(axes, list(regions.values()), whole, mark)
+        labelled.append((axes, dict(zip(regions, outlines, strict=True))))
     figure.draw_without_rendering()  # settles the size of the axes, and so of the labels
-    for axes, regions, outlines in labelled:
-        for vertex, outline in zip(regions, outlines, strict=True):
-            _label(axes, outline, ",".join(map(str, polytope[vertex].exponents)))
+
+    def summary(vertex: int) -> str:
+        return ",".join(map(str, polytope[vertex].exponents))
+
+    numbered = set()
+    for axes, drawn in labelled:
+        owners = rasterise(
+            axes, [[drawn[vertex]] if vertex in drawn else [] for vertex in range(len(polytope))]
+        )
+        numbered.update(label_regions(axes, owners, summary))
+    add_key(axes, {vertex: summary(vertex) for vertex in sorted(numbered)})
     return figure
 
 
@@ -115,9 +123,9 @@ def _draw(axes: Axes, regions: list[list[list[int]]], whole: bool, mark: list[fl
     ]
     polygons = (functools.reduce(clip, lines, box) for lines in regions)
     outlines = [np.vstack(list(_bent([(x / w, y / w) for x, y, w in each], unit))) for each in polygons]
-    _tile(axes, [list(map(tuple, outline)) for outline in outlines])
+    fill_regions(axes, [[outline] for outline in outlines])
     if mark:
-        axes.plot(*mark, "+", color=_MARK, markersize=12, markeredgewidth=2, zorder=4)
+        axes.plot(*mark, "+", color=MARK, markersize=12, markeredgewidth=2, zorder=4)
     return outlines
 
 
@@ -130,26 +138,3 @@ def _bent(corners: list[tuple[float, float]], unit: float) -> Iterator[np.ndarra
         shares = np.sort(((even - start)[:, moving] / (end - start)[moving]).ravel())
         between = start + shares[:, None] * (end - start)
         yield np.vstack([one, between if one < other else between[::-1]])
-
-
-def _label(axes: Axes, outline: np.ndarray, text: str) -> None:
-    """Write `text` in a region, level or along it, as large as fits. A region that is too small gets none."""
-    from matplotlib.path import Path
-
-    points = axes.transData.transform(outline) * 72 / axes.figure.dpi
-    border = np.linspace(points, np.roll(points, 1, axis=0), 3)[:2].reshape(-1, 2)
-    halves = points[:: max(len(points) // 24, 1)]
-    centres = np.array([(a + b) / 2 for a, b in itertools.combinations(halves, 2)])
-    centres = centres[Path(points).contains_points(centres)]
-    if not len(centres):
-        return
-    offsets, best = (border - centres[:, None]) @ [1, 1j], (0.0, 0, 0)
-    for angle in sorted(range(-75, 91, 15), key=abs):
-        turned = offsets * np.exp(-1j * np.radians(angle))
-        sizes = 2 * np.maximum(abs(turned.real) / (_DIGIT_WIDTH * len(text)), abs(turned.imag)).min(axis=1)
-        if (size := min(sizes.max(), _LARGEST_FONT)) > best[0]:
-            best = size, int(sizes.argmax()), angle
-    size, place, angle = best
-    if size >= _SMALLEST_FONT:
-        x, y = axes.transData.inverted().transform(centres[place] * axes.figure.dpi / 72)
-        axes.text(x, y, text, fontsize=size, rotation=angle, ha="center", va="center", rotation_mode="anchor")

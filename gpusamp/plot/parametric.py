@@ -29,7 +29,7 @@ _LONGEST_WORD = 40  # positions of a path that is spelt out; a longer one is dra
 _TRACK_PIXELS = 1000
 _MOST_STATES_IN_LEGEND = 10
 _EDGE_BYTES = 500  # what Matplotlib holds for one line segment
-_INK, _MARK = "#26456e", "#c4302b"
+_INK, MARK = "#26456e", "#c4302b"
 
 
 def plot_polytope(polytope: Polytope) -> Figure:
@@ -55,7 +55,7 @@ def plot_polytope(polytope: Polytope) -> Figure:
     figure, solid = new_figure(6, 5.5), points.shape[1] == 3
     axes: Any = figure.add_subplot(projection="3d" if solid else None, title=title)
     thin = min(1.0, 10 / np.sqrt(len(points)))
-    axes.scatter(*points.T, s=22 * thin**2, color=_MARK, zorder=3)
+    axes.scatter(*points.T, s=22 * thin**2, color=MARK, zorder=3)
     lines = Line3DCollection if solid else LineCollection
     axes.add_collection(lines(list(points[polytope.edges]), colors=_INK, linewidths=thin), autolim=False)
     for point, label in zip(points, _labels(polytope), strict=False):
@@ -119,10 +119,10 @@ def plot_regions(chart: RegionMap) -> Figure:
         ylim=tuple(map(float, chart.box[1])),
     )
     current, outlines = chart.current, [region.outlines for region in chart.regions]
-    _tile_outlines(axes, outlines)
+    fill_regions(axes, outlines)
     if current:
-        axes.add_collection(_shapes([current.outlines], facecolors="white", edgecolors=_MARK, linewidths=1.2))
-        axes.plot(*map(float, chart.costs), "+", color=_MARK, markersize=10, label="the model, in its region")
+        axes.add_collection(_shapes([current.outlines], facecolors="white", edgecolors=MARK, linewidths=1.2))
+        axes.plot(*map(float, chart.costs), "+", color=MARK, markersize=10, label="the model, in its region")
     if chart.stochastic:
         _probability_scale(axes.secondary_xaxis("top").xaxis, *axes.get_xlim())
         _probability_scale(axes.secondary_yaxis("right").yaxis, *axes.get_ylim())
@@ -176,7 +176,7 @@ def _draw_tracks(axes: Axes, chart: RegionMap, numbers: Sequence[int], own: int 
         axes.imshow(blend[None].clip(0, 1), extent=extent, aspect="auto", interpolation="nearest")
     axes.set_yticks(range(len(numbers)), [f"#{number}" for number in numbers], fontsize=7)
     for label, number in zip(axes.get_yticklabels(), numbers, strict=True):
-        label.set_color(_MARK if number == own else "black")
+        label.set_color(MARK if number == own else "black")
     axes.set(title="The paths of the numbered regions", xlabel="position", ylim=(len(numbers) - 0.5, -0.51))
     return [Patch(color=c, label=plain_text(s)) for c, s in zip(colours, chart.states, strict=True) if few]
 
@@ -208,8 +208,9 @@ def _fan_in_plane(figure: Figure, polytope: Polytope) -> tuple[Axes, np.ndarray]
         xlabel=x, ylabel=y, xlim=tuple(map(float, box[0])), ylim=tuple(map(float, box[1]))
     )
     axes.yaxis.set_visible(len(columns) == 2)
-    _tile(axes, polygons)
-    return axes, rasterise(axes, [[np.array(polygon, float)] for polygon in polygons])
+    regions = [[np.array(polygon, float)] for polygon in polygons]
+    fill_regions(axes, regions)
+    return axes, rasterise(axes, regions)
 
 
 def _fan_on_sphere(figure: Figure, polytope: Polytope) -> tuple[Axes, np.ndarray]:
@@ -238,13 +239,8 @@ def _fan_on_sphere(figure: Figure, polytope: Polytope) -> tuple[Axes, np.ndarray
     return axes, np.where(np.abs(longitude) < np.pi, owners, -1)
 
 
-def _tile(axes: Axes, polygons: Sequence[Sequence[tuple[Fraction, Fraction]]]) -> None:
-    """Fill the polygons, so that two with a side in common differ in colour."""
-    _tile_outlines(axes, [[np.array(polygon, float)] for polygon in polygons])
-
-
-def _tile_outlines(axes: Axes, regions: Sequence[Sequence[np.ndarray]]) -> None:
-    """The same for regions with any number of outlines."""
+def fill_regions(axes: Axes, regions: Sequence[Sequence[np.ndarray]]) -> None:
+    """Fill regions that are given by their outlines, so that two with a side in common differ in colour."""
     from matplotlib import colormaps
 
     graph, sides = nx.empty_graph(len(regions)), dict[frozenset, int]()

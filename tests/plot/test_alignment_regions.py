@@ -31,7 +31,7 @@ def test_each_label_is_the_summary_that_is_best_where_it_stands(family, held):
         assert len(axes.texts) > 4
         for label in axes.texts:
             best = polytope.select([*(sign * cost for cost in held), *label.get_position()])
-            assert label.get_text() == ",".join(map(str, best.exponents))
+            assert label.get_text() in (",".join(map(str, best.exponents)), f"#{best.index}")
 
 
 def test_a_single_region():
