@@ -83,7 +83,10 @@ def polytope(
             report.say(f"Hidden variables: {' '.join(variable.name for variable in result.layout.hidden)}")
         has_faces = report.describe(result, faces)
         if list_faces is not None:
-            report.list_faces(result, list_faces, list(map(as_text, result.explanations)))
+            names = list(map(as_text, result.explanations))
+            if len(set(names)) < len(names):  # where weights are sums, one path has several vertices
+                names = [f"{name}/{number}" for number, name in enumerate(names)]
+            report.list_faces(result, list_faces, names)
 
         if costs is not None:
             chosen = result.select(costs)

@@ -172,6 +172,7 @@ def test_linear_forms_and_listed_faces(run):
     assert "Faces of dimension 1: 22\n  111 110\n" in run("polytope", "011", "--list-faces", 1).out
     weights = "--states", 1, "--substitute-weight", "t00=a+0.5*b", "--fix", "s00=0,t01=0", "--polynomial"
     assert "f = a^2 + a*b + 0.25*b^2\n" in run("polytope", "00", *weights).out
+    assert "Faces of dimension 1: 1\n  00/0 00/1\n" in run("polytope", "00", *weights, "--list-faces", 1).out
 
 
 def test_robustness_takes_each_parameter_by_default(run):
