@@ -80,6 +80,8 @@ class AlignmentPolytope(NewtonPolytope):
 
     def positive_witness(self, vertex: Vertex) -> np.ndarray:
         """Positive costs (parameters,) at which every other vertex is worse than this one of `positive`."""
+        if not isinstance(vertex, Vertex) or vertex.polytope is not self:
+            raise InputError(f"give a vertex of this polytope, such as polytope.positive[0], not {vertex!r}")
         if vertex not in self.positive:
             raise InputError(f"no positive costs select vertex {vertex.index} alone")
         cone, width = vertex.normal_cone, len(self.parameters)

@@ -86,7 +86,7 @@ class Family(abc.ABC):
         >>> HMMFamily().fix(s00=0, s11=0, s10=math.inf, t00=0.5, t11=0.5)
         <HMMFamily with the parameters s01, t01, t10>
         """
-        given = {**(costs or {}), **more}
+        given = _by_name(costs, more)
         if given:
             self._check_names(list(given))
         return self._replace(
@@ -112,7 +112,7 @@ class Family(abc.ABC):
         >>> family.hmm([0, 1, 2, 0, 0, 0]).transition_costs.tolist()
         [[0.0, 1.0], [3.0, 0.0]]
         """
-        forms = self._read_forms("cost", {**(costs or {}), **more})
+        forms = self._read_forms("cost", _by_name(costs, more))
         for name, form in forms.items():
             for other, coefficient in form.terms:
                 if coefficient.denominator != 1:
@@ -136,7 +136,7 @@ class Family(abc.ABC):
         >>> f, f.tropical()
         (a^2 + 4*a*b + 4*b^2, 'min(2*a, a + b, 2*b)')
         """
-        forms = self._read_forms("weight", {**(weights or {}), **more})
+        forms = self._read_forms("weight", _by_name(weights, more))
         for name, form in forms.items():
             if not 0 <= form.constant < math.inf:
                 raise InputError(f"the constant in the weight of {name} must be finite and not negative")
@@ -298,3 +298,10 @@ class Family(abc.ABC):
             vars(family).pop(cached, None)
         family._weights = tuple(map(collected, weights))
         return family
+
+
+def _by_name(given: Mapping[str, Any] | None, more: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        return {**(given or {}), **more}
+    except TypeError:
+        raise InputError(f"give values by name, as keywords or in a dict, not as {given!r}") from None

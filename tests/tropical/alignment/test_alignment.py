@@ -318,3 +318,10 @@ def test_the_kernel_takes_any_matrix():
     assert tp.kernels.alignment([0, 1, 1], [1, 2], matrix, 10, 0) == 12
     with pytest.raises(InputError, match="codes in first must be from 0 to 1"):
         tp.kernels.alignment([2], [0], matrix, 1, 1)
+
+
+def test_a_positive_witness_needs_a_vertex_of_the_same_polytope():
+    polytope, other = (tp.newton_polytope(tp.AlignmentFamily(), pair) for pair in [("AC", "CA"), ("A", "C")])
+    for wrong in 0, other.positive[0]:
+        with pytest.raises(InputError, match="a vertex of this polytope"):
+            polytope.positive_witness(wrong)

@@ -171,3 +171,9 @@ def test_what_sums_of_weights_cannot_do_is_refused():
         BINARY.substitute(s00="50*x").substitute_weights(x="a + b + c")
     with pytest.raises(InputError, match="scored by costs"):
         tp.AlignmentFamily().substitute_weights(gap="a + b")
+
+
+@pytest.mark.parametrize("method", ["fix", "substitute", "substitute_weights"])
+def test_an_assignment_written_as_on_the_command_line_is_refused(method):
+    with pytest.raises(InputError, match="by name"):
+        getattr(tp.HMMFamily(), method)("s01=1")
