@@ -28,6 +28,7 @@ Group: TypeAlias = str | Sequence[str]
 
 _MOST_PARAMETERS = 512
 _LARGEST_COEFFICIENT = 10**6
+_ROUNDING = 1e-9  # `entry_costs` moves a fixed cost by less than this share of it
 
 
 class Family(abc.ABC):
@@ -236,9 +237,10 @@ class Family(abc.ABC):
             if form.terms and cost == math.inf:
                 raise InputError(f"{entry} is forbidden in this model, so fix it at inf in the family")
         named = solve((form, Fraction(cost)) for _, form, cost in rows if form.terms)
+        largest = max((abs(cost) for _, form, cost in rows if form.terms), default=0)
         for entry, form, cost in rows:
-            expected = form.at(named)
-            if not math.isclose(cost, expected, abs_tol=1e-12):
+            expected = form.at(named)  # which carries the rounding of the entries that it was solved from
+            if not math.isclose(cost, expected, abs_tol=1e-12 + _ROUNDING * largest * bool(form.terms)):
                 raise InputError(
                     f"{entry} costs {float(cost):g} in this model, "
                     f"and the family has it at {float(expected):g}"

@@ -177,3 +177,11 @@ def test_what_sums_of_weights_cannot_do_is_refused():
 def test_an_assignment_written_as_on_the_command_line_is_refused(method):
     with pytest.raises(InputError, match="by name"):
         getattr(tp.HMMFamily(), method)("s01=1")
+
+
+@pytest.mark.parametrize("a", [0, -0.1])
+def test_a_family_recognises_its_own_member_where_a_sum_cancels(a):
+    family = tp.HMMFamily(1, 4).substitute(s00="7*a + b + 12.345", t00="b", t01="a + b", t02="1/3", t03=0)
+    assert family.costs(family.hmm([a, -a])) == pytest.approx({"a": a, "b": -a}, abs=1e-9)
+    with pytest.raises(InputError, match="t01 costs"):
+        family.costs(tp.HMM.from_costs([[12.345]], [[0, 1e-6, 1 / 3, 0]]))
