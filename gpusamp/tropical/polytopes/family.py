@@ -141,6 +141,8 @@ class Family(abc.ABC):
         for name, form in forms.items():
             if not 0 <= form.constant < math.inf:
                 raise InputError(f"the constant in the weight of {name} must be finite and not negative")
+            if not form.terms and form.constant not in (0, 1):  # tropically it would count as 1
+                raise InputError(f"the weight of {name} is a number, so fix its cost at -log of that")
         return self._with_weights(
             (new for term in weight for new in expanded(term, forms)) for weight in self._weights
         )

@@ -167,6 +167,8 @@ def test_inference_functions_of_weights_that_are_sums_are_viterbis(name):
 def test_what_sums_of_weights_cannot_do_is_refused():
     with pytest.raises(InputError, match="does not fix its parameters"):
         WITH_SUMS["sums"].costs(BINARY.hmm([0] * 8))
+    with pytest.raises(InputError, match="fix its cost"):
+        BINARY.substitute_weights(s01=0.5)
     with pytest.raises(tp.TooLarge, match="100 terms"):
         BINARY.substitute(s00="50*x").substitute_weights(x="a + b + c")
     with pytest.raises(InputError, match="scored by costs"):
