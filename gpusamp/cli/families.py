@@ -83,12 +83,8 @@ def choose_family(
     observed: Sequence[str],
     model: Path | None,
     free: list[str] | None,
-    tie: list[str] | None,
-    fix: list[str] | None,
-    substitute: list[str] | None,
-    substitute_weight: list[str] | None,
 ) -> Family:
-    """The family that the options describe."""
+    """The family that the options describe, before `constrain`."""
     from gpusamp import tropical as tp
 
     if sum(file is not None for file in (tree, network, model)) > 1:
@@ -122,15 +118,19 @@ def choose_family(
         family = tp.HMMFamily.around(read_hmm(model), *groups)
     else:
         family = tp.HMMFamily(_states(states), _states(symbols), initial)
-    if substitute_weight:
-        family = family.substitute_weights(assignments("--substitute-weight", ",".join(substitute_weight)))
-    return constrain(family, tie, fix, substitute)
+    return family
 
 
 def constrain(
-    family: AnyFamily, tie: list[str] | None, fix: list[str] | None, substitute: list[str] | None
+    family: AnyFamily,
+    tie: list[str] | None,
+    fix: list[str] | None,
+    substitute: list[str] | None,
+    substitute_weight: list[str] | None = None,
 ) -> AnyFamily:
-    """The family after --substitute, --tie and --fix."""
+    """The family after --substitute-weight, --substitute, --tie and --fix, in that order."""
+    if substitute_weight:
+        family = family.substitute_weights(assignments("--substitute-weight", ",".join(substitute_weight)))
     if substitute:
         family = family.substitute(assignments("--substitute", ",".join(substitute)))
     for group in tie or ():

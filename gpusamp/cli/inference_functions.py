@@ -47,21 +47,8 @@ def inference_functions(
         raise InputError("an HMM needs a length, such as --length 3, and --tree and --network take none")
     report = options.Report(out or [], [plot, plot_fan], as_json, force)
     names = [] if observed is None else options.split(observed)
-    family = options.choose_family(
-        states,
-        symbols,
-        initial,
-        tree,
-        per_edge,
-        network,
-        names,
-        model,
-        free,
-        tie,
-        fix,
-        substitute,
-        substitute_weight,
-    )
+    family = options.choose_family(states, symbols, initial, tree, per_edge, network, names, model, free)
+    family = options.constrain(family, tie, fix, substitute, substitute_weight)
     costs = options.costs_at(family, at)
     with progress_bar("propagating, then walking the sum") as progress:
         functions = tp.inference_functions(family, length, backend=backend, effort=effort, progress=progress)

@@ -50,21 +50,8 @@ def polytope(
     if network or (tree and "=" in observation):
         obs = options.assignments("the observation", observation)
     observed = list(obs) if network else []
-    family = options.choose_family(
-        states,
-        symbols,
-        initial,
-        tree,
-        per_edge,
-        network,
-        observed,
-        model,
-        free,
-        tie,
-        fix,
-        substitute,
-        substitute_weight,
-    )
+    family = options.choose_family(states, symbols, initial, tree, per_edge, network, observed, model, free)
+    family = options.constrain(family, tie, fix, substitute, substitute_weight)
     costs = options.costs_at(family, at)
 
     def line(vertex: tp.Vertex) -> str:

@@ -233,7 +233,7 @@ class Weighted(Model):
         return self.base.values(heights)
 
 
-def unweighted(model: Model) -> Any:
+def unweighted(model: Ensemble) -> Any:
     """The model without what `weighted` added to it."""
     return unweighted(model.base) if isinstance(model, Weighted) else model
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusamp.devices import library_of
 from gpusamp.errors import InputError
 from gpusamp.geometry.networks import Ints, components
 from gpusamp.geometry.sides import Sides
@@ -83,7 +84,8 @@ class Homomorphisms(Placed):
         return parity.reshape(self.shape)
 
     def values(self, heights: Any) -> Any:
-        return 2 * heights.astype(np.int64) + np.asarray(self.parity, like=heights)
+        with library_of(heights) as xp:
+            return 2 * heights.astype(np.int64) + xp.asarray(self.parity)
 
     def encode(self, item: Any) -> NDArray:
         values, edges = whole_numbers("heights", item), self.place.edges()

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gpusamp.devices import check_memory, to_host
 from gpusamp.errors import InputError
-from gpusamp.lattice.model import Ensemble, Model, Weighted, check_model
+from gpusamp.lattice.model import Ensemble, Model, check_model, unweighted
 from gpusamp.lattice.picture import SPIN, Diagram, HeightMap, Mosaic, Picture, SignMap, Staircase, Tiles
 from gpusamp.models.tilings import Tilings
 from gpusamp.plot.figure import new_figure, plain_text
@@ -62,13 +62,12 @@ def picture_in(model: Ensemble, heights: NDArray, colours: int | None) -> Pictur
 
 def check_colours(model: Ensemble, colours: int) -> Tilings:
     """Return the domino tilings that `model` weighs or is. No other model has a choice of colours."""
-    while isinstance(model, Weighted):
-        model = model.base
-    if not isinstance(model, Tilings) or model.triangular:
-        raise InputError(f"only dominoes have a choice of colours, not {model}")
+    base = unweighted(model)
+    if not isinstance(base, Tilings) or base.triangular:
+        raise InputError(f"only dominoes have a choice of colours, not {base}")
     if colours not in (4, 8):
         raise InputError(f"dominoes have 4 or 8 colours, not {colours!r}")
-    return model
+    return base
 
 
 def draw_picture(picture: Picture, title: str, axes: Axes | None = None) -> Figure:

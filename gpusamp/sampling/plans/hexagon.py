@@ -14,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusamp.lattice.model import Model, Weighted
+from gpusamp.lattice.model import Model, unweighted
 from gpusamp.models.partitions import PlanePartitions, weighs_diagonals
 from gpusamp.sampling.plans.sites import Sites
 from gpusamp.sampling.plans.stencil import StencilPlan
@@ -83,7 +83,7 @@ class HexagonPlan(ParityPlan):
 
     @classmethod
     def obstacle(cls, model: Model, dynamics: str) -> str | None:
-        if not (box := _box(model)) or not box.c:
+        if not (box := box_of(model)) or not box.c:
             return "it needs the plane partitions of a box that has room for a cube"
         if not weighs_diagonals(model.log_weights):
             return "it needs weights that are the same along each diagonal, q[i, j] = q[i + 1, j + 1]"
@@ -91,7 +91,7 @@ class HexagonPlan(ParityPlan):
 
     @classmethod
     def make(cls, model: Model, dynamics: str) -> Self:
-        box = _box(model)
+        box = box_of(model)
         assert box is not None
         return replace(super().make(box.hexagon, dynamics), sites=Corners.of_box(box, model.log_weights))
 
@@ -109,15 +109,14 @@ def hexagon_if_faster(model: Model) -> Model | None:
 
     Either takes about as many sweeps as the square of its longest side. So the stacks win in a tall box.
     """
-    if not (box := _box(model)) or box.c < 2 or not weighs_diagonals(model.log_weights):
+    if not (box := box_of(model)) or box.c < 2 or not weighs_diagonals(model.log_weights):
         return None
     a, b, c = box.a, box.b, box.c
     corner_moves, stack_moves = (a * b + b * c + c * a) * max(a, b, c) ** 2, a * b * max(a, b) ** 2
     return box.hexagon if corner_moves <= SPEED_UP * stack_moves else None
 
 
-def _box(model: Model) -> PlanePartitions | None:
+def box_of(model: Model) -> PlanePartitions | None:
     """The plane partitions that `model` is, apart from its weights."""
-    if isinstance(model, Weighted):
-        return _box(model.base)
-    return model if isinstance(model, PlanePartitions) else None
+    base = unweighted(model)
+    return base if isinstance(base, PlanePartitions) else None

@@ -18,7 +18,7 @@ from gpusamp.models.tilings import EdgeWeightedTilings, Tilings
 from gpusamp.sampling.philox import Purpose
 from gpusamp.sampling.plans.base import Plan
 from gpusamp.sampling.plans.embedding import Embedding
-from gpusamp.sampling.plans.hexagon import stacks_of
+from gpusamp.sampling.plans.hexagon import box_of, stacks_of
 
 SHUFFLING = "shuffling"
 APPLIES = (
@@ -144,8 +144,7 @@ class ShufflingPlan(Plan):
     @property
     def box(self) -> PlanePartitions | None:
         """The plane partitions that the model is, apart from its weights."""
-        base = unweighted(self.model)
-        return base if isinstance(base, PlanePartitions) else None
+        return box_of(self.model)
 
     def stacks(self, xp: ModuleType, heights: Any) -> Any:
         """The plane partitions that a batch of heights of their hexagon show."""

@@ -63,8 +63,6 @@ class ndarray:
         return compute(ufunc, *inputs, **options)
 
     def __array_function__(self, function, types, args, options):
-        if function.__name__ == "asarray":  # which comes here with `like=`
-            return self._gpu.machine.cupy.asarray(*args, **options)
         if function.__name__ not in FUNCTIONS.split():
             return NotImplemented
         return compute(function, *args, **options)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,6 +23,11 @@ BLOCKS_PER_MULTIPROCESSOR = 4
 """Groups share a block only while this many blocks still fit in a multiprocessor's shared memory."""
 DIFFER_WORDS = 4
 """Words with a bit for each sample of a group, set if its chains differ."""
+
+
+def key_fields(seed: int) -> dict[str, np.uint32]:
+    """The round keys of Philox, as the fields of a `struct` that has `u32 keys[20]`."""
+    return {f"key{i}": np.uint32(key) for i, key in enumerate(np.ravel(round_keys(seed)))}
 
 
 class Launcher:
@@ -73,7 +79,6 @@ class DeviceKernel(Kernel, Launcher):
     def __init__(self, plan: Plan, engine: CudaEngine) -> None:
         Kernel.__init__(self, plan, engine)
         Launcher.__init__(self, engine)
-        self._extremes = None
         self.prepare()
 
     @abstractmethod
@@ -94,9 +99,11 @@ class DeviceKernel(Kernel, Launcher):
 
     def fill_extremes(self, state: Any) -> None:
         """Put the chains of every group at the two extreme states."""
-        if self._extremes is None:
-            self._extremes = self.upload(self.pack(None).view(np.int32))
         state[:] = self._extremes
+
+    @cached_property
+    def _extremes(self) -> Any:
+        return self.upload(self.pack(None).view(np.int32))
 
     def advance(
         self, state: Any, seed: int, groups: NDArray[np.uint64], horizon: int, sweeps: int, until_met: bool
@@ -111,7 +118,7 @@ class DeviceKernel(Kernel, Launcher):
             differ=counts[differ:],
             met=counts[met:],
             words=np.uint64(self.words),
-            **{f"key{i}": np.uint32(key) for i, key in enumerate(np.ravel(round_keys(seed)))},
+            **key_fields(seed),
             **{f"whole{i}": field for i, field in enumerate(self.whole)},
             groups=len(groups),
             samples=self.plan.group,

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusamp.lattice.renewal import Faces
-from gpusamp.sampling.engines.cuda.base import Launcher
+from gpusamp.sampling.engines.cuda.base import Launcher, key_fields
 from gpusamp.sampling.engines.cuda.modules import Module
 from gpusamp.sampling.engines.shuffler import Shuffler, coin_shape, packed_shape, unpack
-from gpusamp.sampling.philox import Purpose, round_keys, time_of
+from gpusamp.sampling.philox import Purpose, time_of
 from gpusamp.sampling.plans.shuffling import DIGITS_PER_BLOCK, ShufflingPlan
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class CudaShuffler(Shuffler, Launcher):
         toss = self.struct(
             place=np.uint64(samples.start * places),
             time=np.uint64(time_of(Purpose.SHUFFLING if is_fair else Purpose.BIASED_SHUFFLING, order)),
-            **{f"key{i}": np.uint32(key) for i, key in enumerate(np.ravel(round_keys(seed)))},
+            **key_fields(seed),
             samples=len(samples),
             order=order,
         )

@@ -24,7 +24,7 @@ class TableKernel(DeviceKernel):
         plan, free = self.plan, self.plan.sites.free
         sizes = np.diff(free.colour_start)
         self.phases, self.items = len(sizes), int(sizes.max(initial=0))
-        self.words = self.pack(None).size
+        self.words = self._extremes.size
         self.tables = self.struct(
             colour_start=self.upload(free.colour_start),
             start=self.upload(free.start),
